@@ -1,0 +1,1 @@
+//! Compiles Numba CUDA kernels through MLIR to tuned PTX, and launches them.

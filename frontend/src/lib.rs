@@ -1,0 +1,1 @@
+//! Reads kernels in Numba's CUDA dialect of Python into simt and num IR.

@@ -1,0 +1,1 @@
+//! The extension module of the kdrv Python package.

@@ -1,0 +1,1 @@
+//! Launches kdrv kernels on a GPU or on the simulator, without MLIR.

@@ -1,0 +1,40 @@
+//! What can go wrong, by whose fault it is.
+
+/// A result whose error is the runtime's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure of the runtime. Each message is complete, and fit to show to a user.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Text that is not a signature or a type.
+    #[error("{0}")]
+    Signature(String),
+    /// A grid or block outside CUDA's limits.
+    #[error("{0}")]
+    LaunchShape(String),
+    /// Arguments whose number or types do not match the kernel's signature.
+    #[error("{0}")]
+    ArgumentType(String),
+    /// A value of the right type that cannot be used: a misaligned array, a wrong shape, an unknown device name.
+    #[error("{0}")]
+    Value(String),
+    /// An index outside its array, in a view or in a kernel on the simulator.
+    #[error("{0}")]
+    Index(String),
+    /// A misaligned access, or one outside every allocation, in a kernel on the simulator.
+    #[error("{0}")]
+    Access(String),
+    /// The device has too little memory.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// There is no NVIDIA driver, or no GPU.
+    #[error("{0}")]
+    NoDevice(String),
+    /// The NVIDIA driver reported a failure.
+    #[error("{0}")]
+    Driver(String),
+    /// An artifact is damaged, too new, or lacks what was asked for.
+    #[error("{0}")]
+    Artifact(String),
+}

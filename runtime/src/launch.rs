@@ -1,0 +1,168 @@
+//! Launch shapes, and the rules that turn the one a user wrote into the one that runs.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const AXES: [char; 3] = ['x', 'y', 'z'];
+const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
+const MAX_THREADS: u64 = 1024;
+const WARP: u64 = 32;
+
+/// The blocks of a grid and the threads of a block, along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LaunchShape {
+    /// The number of blocks.
+    pub grid: [u32; 3],
+    /// The number of threads in each block.
+    pub block: [u32; 3],
+}
+
+impl LaunchShape {
+    /// A shape within CUDA's limits, from one to three numbers each for the grid and the block.
+    pub fn new(grid: &[i64], block: &[i64]) -> Result<LaunchShape> {
+        let block = LaunchShape::checked_block(block)?;
+        Ok(LaunchShape { grid: checked_axes("grid", "blocks", grid, MAX_GRID)?, block })
+    }
+
+    /// A block within CUDA's limits, from one to three numbers.
+    #[doc(hidden)]
+    pub fn checked_block(block: &[i64]) -> Result<[u32; 3]> {
+        let block = checked_axes("block", "threads", block, MAX_BLOCK)?;
+        let [x, y, z] = block;
+        if u64::from(x * y * z) > MAX_THREADS {
+            return Err(Error::LaunchShape(format!(
+                "a block of {x}x{y}x{z} has {} threads, and the limit is {MAX_THREADS} threads per block",
+                x * y * z
+            )));
+        }
+        Ok(block)
+    }
+
+    /// Checks the shape against CUDA's limits. The error names the limit.
+    pub fn validate(&self) -> Result<()> {
+        LaunchShape::new(&self.grid.map(i64::from), &self.block.map(i64::from)).map(drop)
+    }
+
+    /// The number of threads along each axis of the whole grid.
+    pub fn total(&self) -> [u64; 3] {
+        [0, 1, 2].map(|axis| u64::from(self.grid[axis]) * u64::from(self.block[axis]))
+    }
+
+    /// The number of threads in the whole grid, or `u64::MAX` if there are more.
+    pub fn threads(&self) -> u64 {
+        self.total().into_iter().fold(1, u64::saturating_mul)
+    }
+}
+
+fn checked_axes(what: &str, unit: &str, given: &[i64], limits: [u64; 3]) -> Result<[u32; 3]> {
+    if !(1..=3).contains(&given.len()) {
+        return Err(Error::LaunchShape(format!("a {what} has 1, 2 or 3 dimensions, not {}", given.len())));
+    }
+    let mut sizes = [1; 3];
+    for (axis, &size) in given.iter().enumerate() {
+        let (name, limit) = (AXES[axis], limits[axis]);
+        if size < 1 || size as u64 > limit {
+            let bound = if size < 1 { "it needs at least 1".into() } else { format!("the limit is {limit}") };
+            return Err(Error::LaunchShape(format!("the {what} has {size} {unit} along {name}, and {bound}")));
+        }
+        sizes[axis] = size as u32;
+    }
+    Ok(sizes)
+}
+
+/// How the logical shape, which the kernel's source sees, becomes the physical one, which the device runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LaunchRule {
+    /// The physical shape is the logical one.
+    #[default]
+    AsWritten,
+    /// Logical blocks are dissolved, and a physical thread runs several logical ones.
+    ///
+    /// The entry takes the logical grid as three more `i32` parameters, and guards its own tail.
+    Regrouped {
+        /// Physical axis `p` walks logical axis `axes[p]`.
+        axes: [u8; 3],
+        /// The logical threads in one physical thread, along physical x.
+        lanes: u32,
+        /// The distance between those logical threads.
+        spacing: u32,
+        /// The preferred physical block. A launch may reshape it, to as many threads or fewer.
+        block: [u32; 3],
+    },
+}
+
+impl LaunchRule {
+    /// The shape to launch, or `None` if it would not fit CUDA's limits.
+    pub fn physical(&self, logical: LaunchShape) -> Option<LaunchShape> {
+        let LaunchRule::Regrouped { axes, lanes, spacing, block } = *self else {
+            return Some(logical);
+        };
+        if !self.is_well_formed() {
+            return None;
+        }
+        let total = logical.total();
+        let mut needed = axes.map(|axis| total[usize::from(axis)].max(1));
+        needed[0] = needed[0].div_ceil(u64::from(lanes) * u64::from(spacing)) * u64::from(spacing);
+        let block = fit_block(needed, block.map(u64::from))?;
+        let grid = [0, 1, 2].map(|axis| needed[axis].div_ceil(block[axis]) as u32);
+        Some(LaunchShape { grid, block: block.map(|size| size as u32) })
+    }
+
+    pub(crate) fn is_well_formed(&self) -> bool {
+        let LaunchRule::Regrouped { axes, lanes, spacing, block } = *self else {
+            return true;
+        };
+        (0..3).all(|axis| axes.contains(&axis))
+            && lanes > 0
+            && spacing > 0
+            && LaunchShape::checked_block(&block.map(i64::from)).is_ok()
+    }
+}
+
+/// A block no larger than `preferred` with which the grid fits, and which idles few threads.
+fn fit_block(needed: [u64; 3], preferred: [u64; 3]) -> Option<[u64; 3]> {
+    let budget: u64 = preferred.iter().product();
+    let least = [0, 1, 2].map(|axis| needed[axis].div_ceil(MAX_GRID[axis]));
+    if (0..3).any(|axis| least[axis] > MAX_BLOCK[axis]) || least.iter().product::<u64>() > budget {
+        return None;
+    }
+    let mut useful = needed;
+    if useful[0] > WARP {
+        useful[0] = useful[0].next_multiple_of(WARP);
+    }
+    // Each axis first takes up to its preferred size, then what narrow axes left over. x leads, as it coalesces.
+    let mut block = least;
+    for ceiling in [preferred, MAX_BLOCK] {
+        for axis in 0..3 {
+            let others = block[(axis + 1) % 3] * block[(axis + 2) % 3];
+            let mut size = useful[axis].min(ceiling[axis]).min(budget / others);
+            if axis == 0 && size > WARP && size != preferred[0] {
+                size -= size % WARP;
+            }
+            block[axis] = block[axis].max(size);
+        }
+    }
+    Some(block)
+}
+
+impl fmt::Display for LaunchRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let LaunchRule::Regrouped { axes, lanes, spacing, block: [x, y, z] } = *self else {
+            return f.write_str("as written");
+        };
+        let [along_x, along_y, along_z] = axes.map(|axis| AXES.get(usize::from(axis)).unwrap_or(&'?'));
+        write!(f, "with total = gridDim * blockDim as written, cover ")?;
+        match spacing {
+            1 => write!(f, "ceil(total.{along_x} / {lanes})")?,
+            _ => write!(f, "ceil(total.{along_x} / {}) * {spacing}", u64::from(lanes) * u64::from(spacing))?,
+        }
+        write!(f, " by total.{along_y} by total.{along_z} threads with blocks of {x}x{y}x{z}, ")?;
+        write!(f, "and pass the written gridDim as three more i32")
+    }
+}

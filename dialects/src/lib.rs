@@ -1,1 +1,19 @@
-//! The num and simt MLIR dialects, and a safe layer for building and rewriting IR.
+//! The `num` and `simt` MLIR dialects, and a safe layer for building and rewriting IR.
+//!
+//! `ods/` defines the ops. Only `ir` touches MLIR's C API; everything else, here and in the crates above, is safe Rust.
+//! This crate serves kdrv itself: its interface may change in any release.
+
+mod builder;
+mod diagnostic;
+mod entry;
+mod ir;
+mod keywords;
+mod view;
+
+pub use builder::{Builder, OpSpec};
+pub use diagnostic::{Diagnostic, Report, Span};
+pub use entry::{Entry, KernelOptions};
+pub use ir::{Attr, Block, Context, Location, Module, Op, Type, Value, ValueMap};
+pub use kdrv_runtime::Scalar;
+pub use keywords::{BinaryOp, IndexKind, MathFn, Predicate, UnaryOp};
+pub use view::{Const, Effect, View};

@@ -1,0 +1,190 @@
+//! Copies between an array of any strides and packed host memory. They touch no byte between the array's elements.
+//!
+//! A device copies equally spaced rows. So an array moves in the order that its memory has, as few sets of rows as
+//! possible, through a staging buffer; the host does the reversing and transposing.
+
+use std::slice;
+
+use super::{DeviceArray, PerAxis, contiguous_strides};
+use crate::memory::Rows;
+use crate::{Device, Element, Error, Layout, Result, Scalar};
+
+impl DeviceArray {
+    /// A contiguous array that holds `bytes`, which are in the order of `layout`.
+    pub fn from_bytes(
+        device: &Device,
+        element: Scalar,
+        shape: &[usize],
+        layout: Layout,
+        bytes: &[u8],
+    ) -> Result<DeviceArray> {
+        let array = DeviceArray::new(device, element, shape, layout)?;
+        array.write_bytes(bytes, layout)?;
+        Ok(array)
+    }
+
+    /// A one-dimensional array that holds `values`.
+    pub fn from_slice<T: Element>(device: &Device, values: &[T]) -> Result<DeviceArray> {
+        // SAFETY: an `Element` has no padding.
+        let bytes = unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
+        DeviceArray::from_bytes(device, T::SCALAR, &[values.len()], Layout::C, bytes)
+    }
+
+    /// The elements in C order, once earlier launches have ended.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        if T::SCALAR != self.element {
+            return Err(Error::ArgumentType(format!("the array holds {}, not {}", self.element, T::SCALAR)));
+        }
+        let mut values = host_buffer::<T>(self.len())?;
+        // SAFETY: an `Element` has no padding, and any bytes are a value of it.
+        let bytes = unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(&values[..])) };
+        self.read_bytes(bytes, Layout::C)?;
+        Ok(values)
+    }
+
+    /// The elements' bytes in the order of `layout`, once earlier launches have ended.
+    pub fn to_bytes(&self, layout: Layout) -> Result<Vec<u8>> {
+        let mut bytes = host_buffer(self.len() * self.element.bytes())?;
+        self.read_bytes(&mut bytes, layout)?;
+        Ok(bytes)
+    }
+
+    /// As [`to_bytes`](Self::to_bytes), into a buffer of exactly that size.
+    pub fn read_bytes(&self, host: &mut [u8], layout: Layout) -> Result<()> {
+        let Some(plan) = Plan::new(self, host.len(), layout)? else { return Ok(()) };
+        if plan.is_in_host_order() {
+            return plan.each_copy(|rows, at| self.memory.read(rows, &mut host[at]));
+        }
+        let mut staged = host_buffer(host.len())?;
+        plan.each_copy(|rows, at| self.memory.read(rows, &mut staged[at]))?;
+        plan.each_element(|in_host, in_staged| host[in_host].copy_from_slice(&staged[in_staged]));
+        Ok(())
+    }
+
+    /// Sets every element from `host`, which is in the order of `layout`.
+    pub fn write_bytes(&self, host: &[u8], layout: Layout) -> Result<()> {
+        let Some(plan) = Plan::new(self, host.len(), layout)? else { return Ok(()) };
+        if plan.is_in_host_order() {
+            return plan.each_copy(|rows, at| self.memory.write(rows, &host[at]));
+        }
+        let mut staged = host_buffer(host.len())?;
+        plan.each_element(|in_host, in_staged| staged[in_staged].copy_from_slice(&host[in_host]));
+        plan.each_copy(|rows, at| self.memory.write(rows, &staged[at]))
+    }
+}
+
+fn host_buffer<T: Element>(count: usize) -> Result<Vec<T>> {
+    let mut buffer = Vec::new();
+    buffer
+        .try_reserve_exact(count)
+        .map_err(|_| Error::OutOfMemory(format!("cannot allocate {} bytes on the host", count * size_of::<T>())))?;
+    buffer.resize(count, T::default());
+    Ok(buffer)
+}
+
+type Bytes = std::ops::Range<usize>;
+
+/// An axis, turned so that it climbs through device memory.
+#[derive(Clone, Copy)]
+struct Axis {
+    extent: usize,
+    device_stride: usize,
+    host_stride: isize,
+}
+
+struct Plan {
+    element_bytes: usize,
+    /// The first copy, which starts at the array's lowest address.
+    rows: Rows,
+    /// The axes longer than 1, fastest first in the staging buffer: those within a row, the one along the rows, then
+    /// those that need a copy for each position.
+    axes: PerAxis<Axis>,
+    /// How many of them one copy covers.
+    axes_in_copy: usize,
+    /// Where the element with the lowest address is in the host's buffer.
+    host_start: usize,
+}
+
+impl Plan {
+    /// `None` if there is nothing to copy.
+    fn new(array: &DeviceArray, host_bytes: usize, layout: Layout) -> Result<Option<Plan>> {
+        let element_bytes = array.element.bytes();
+        let bytes = array.len() * element_bytes;
+        if host_bytes != bytes {
+            return Err(Error::Value(format!("the array has {bytes} bytes, and the host's buffer {host_bytes}")));
+        }
+        if bytes == 0 {
+            return Ok(None);
+        }
+
+        let (mut axes, mut host_start) = (PerAxis::new(), 0);
+        let host_strides = contiguous_strides(array.element, &array.shape, layout);
+        for ((extent, stride), mut host_stride) in array.axes().zip(host_strides).filter(|&((extent, _), _)| extent > 1)
+        {
+            if stride < 0 {
+                host_start += host_stride as usize * (extent - 1);
+                host_stride = -host_stride;
+            }
+            axes.push(Axis { extent, device_stride: stride.unsigned_abs(), host_stride });
+        }
+        axes.sort_by_key(|axis| axis.device_stride);
+
+        let (mut width, mut axes_in_copy) = (element_bytes, 0);
+        while let Some(axis) = axes.get(axes_in_copy).filter(|axis| axis.device_stride == width) {
+            width *= axis.extent;
+            axes_in_copy += 1;
+        }
+        let mut rows = Rows { address: array.span().start, width, height: 1, pitch: width };
+        let can_space_rows = |&place: &usize| (width..=Rows::MAX_PITCH).contains(&axes[place].device_stride);
+        if let Some(longest) = (axes_in_copy..axes.len()).filter(can_space_rows).max_by_key(|&place| axes[place].extent)
+        {
+            axes.swap(axes_in_copy, longest);
+            (rows.height, rows.pitch) = (axes[axes_in_copy].extent, axes[axes_in_copy].device_stride);
+            axes_in_copy += 1;
+        }
+        Ok(Some(Plan { element_bytes, rows, axes, axes_in_copy, host_start }))
+    }
+
+    fn is_in_host_order(&self) -> bool {
+        let mut staged_stride = self.element_bytes;
+        self.axes.iter().all(|axis| {
+            let same = axis.host_stride == staged_stride as isize;
+            staged_stride *= axis.extent;
+            same
+        })
+    }
+
+    /// Gives each set of rows, and its place in the staging buffer.
+    fn each_copy(&self, mut copy: impl FnMut(Rows, Bytes) -> Result<()>) -> Result<()> {
+        let bytes = self.rows.width * self.rows.height;
+        let starts = offsets(&self.axes[self.axes_in_copy..], |axis| axis.device_stride as isize);
+        starts.enumerate().try_for_each(|(index, offset)| {
+            copy(Rows { address: self.rows.address + offset as u64, ..self.rows }, index * bytes..(index + 1) * bytes)
+        })
+    }
+
+    /// Gives each element's place in the host's buffer and in the staging buffer.
+    fn each_element(&self, mut visit: impl FnMut(Bytes, Bytes)) {
+        let bytes = self.element_bytes;
+        for (index, offset) in offsets(&self.axes, |axis| axis.host_stride).enumerate() {
+            let start = self.host_start.wrapping_add_signed(offset);
+            visit(start..start + bytes, index * bytes..(index + 1) * bytes);
+        }
+    }
+}
+
+/// The offset of each position of `axes`, the first varying fastest.
+fn offsets(axes: &[Axis], stride: impl Fn(&Axis) -> isize) -> impl Iterator<Item = isize> {
+    let mut position = vec![0; axes.len()];
+    std::iter::successors(Some(0), move |&(mut offset)| {
+        for (axis, index) in axes.iter().zip(&mut position) {
+            *index += 1;
+            if *index < axis.extent {
+                return Some(offset + stride(axis));
+            }
+            *index = 0;
+            offset -= stride(axis) * (axis.extent - 1) as isize;
+        }
+        None
+    })
+}

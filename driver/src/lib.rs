@@ -1,1 +1,62 @@
 //! Compiles Numba CUDA kernels through MLIR to tuned PTX, and launches them.
+//!
+//! A [`Compiler`] takes a [`Source`] to any [`Stage`], or loads a [`Kernel`], which compiles a [`Variant`] for each
+//! class of launch that it meets. Nothing here prints or exits: every failure is an [`Error`].
+//!
+//! ```
+//! use kdrv::runtime::{Arg, Device, DeviceArray, LaunchShape};
+//! use kdrv::{Compiler, Source, Stage};
+//!
+//! let source = Source::new("scale.py", r#"
+//! from numba import cuda
+//!
+//! @cuda.jit("void(float32, float32[:])")
+//! def scale(factor, x):
+//!     i = cuda.grid(1)
+//!     if i < x.size:
+//!         x[i] *= factor
+//! "#);
+//!
+//! let ptx = Compiler::new().arch("sm_80".parse()?).compile(&source, Stage::Ptx)?;
+//! assert!(ptx.text().is_some_and(|text| text.contains(".entry scale__tuned")));
+//!
+//! let device = Device::from_env()?; // The GPU, or else the simulator.
+//! let x = DeviceArray::from_slice(&device, &[1f32, 2.0, 3.0])?;
+//! let kernel = Compiler::new().load(&source)?;
+//! kernel.launch(&device, LaunchShape::new(&[1], &[32])?, &[Arg::from(10f32), Arg::from(&x)])?;
+//! assert_eq!(x.to_vec::<f32>()?, [10.0, 20.0, 30.0]);
+//! # Ok::<(), kdrv::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod arch;
+mod compiler;
+mod error;
+mod from_mlir;
+mod from_python;
+mod kernel;
+mod llvm;
+mod output;
+mod pipeline;
+mod recipe;
+mod render;
+mod source;
+mod stage;
+mod toolkit;
+mod unit;
+mod variant;
+
+pub use arch::Arch;
+pub use compiler::Compiler;
+pub use error::{Error, ErrorKind};
+pub use kdrv_runtime as runtime;
+pub use kernel::Kernel;
+/// The release of melior that [`Compiler::with_pass`] uses. It may change in any release of kdrv.
+pub use melior;
+pub use output::{Output, Remark};
+pub use source::Source;
+pub use stage::Stage;
+pub use variant::Variant;
+#[doc(hidden)]
+pub use {kdrv_dialects as dialects, kdrv_frontend as frontend, kdrv_passes as passes};

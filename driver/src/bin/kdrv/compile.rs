@@ -1,0 +1,43 @@
+//! `kdrv FILE`.
+
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
+
+use kdrv::{Compiler, Error, ErrorKind, Stage};
+
+use crate::{
+    files::{self, Replacement},
+    options::CompileOptions,
+};
+
+pub fn compile(options: CompileOptions) -> Result<(), Error> {
+    let file = options.file.unwrap_or_default();
+    let destination = options.output.filter(|path| path != Path::new("-"));
+    match &destination {
+        Some(path) if files::are_same(path, &file) => {
+            return Err(Error::new(
+                ErrorKind::Usage,
+                format!("the output would replace the input, `{}`", path.display()),
+            ));
+        }
+        None if options.emit > Stage::Ptx && io::stdout().is_terminal() => {
+            return Err(Error::new(ErrorKind::Usage, format!("the {} stage is not for a terminal", options.emit))
+                .with_help("name a file with `-o`"));
+        }
+        _ => {}
+    }
+
+    let compiler = options.arch.into_iter().fold(options.common.compiler()?, Compiler::arch);
+    let compiler = options.block.into_iter().fold(compiler, Compiler::block);
+    let output = compiler.compile(&files::read_source(&file)?, options.emit)?;
+    match destination {
+        Some(path) => Replacement::prepare(&path, output.bytes())?.commit()?,
+        None => files::print(output.bytes())?,
+    }
+    if let names @ [_, ..] = output.skipped() {
+        crate::tell(&format!("note: left out for lack of a signature: `{}`", names.join("`, `")));
+    }
+    Ok(())
+}

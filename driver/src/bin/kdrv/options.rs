@@ -1,0 +1,112 @@
+//! The command line.
+
+use std::{path::PathBuf, str::FromStr};
+
+use clap::{Args, Parser, Subcommand};
+use kdrv::{
+    Arch, Compiler, Error, Stage,
+    runtime::{DeviceChoice, LaunchShape, Signature},
+};
+
+/// Compiles Numba CUDA kernels to tuned PTX, and runs them on a GPU or a simulator.
+#[derive(Parser)]
+#[command(name = "kdrv", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub compile: CompileOptions,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Launch a kernel on numbers and .npy files, and save the arrays that it changes
+    Run(Box<RunOptions>),
+    /// List every pipeline and pass
+    Passes,
+}
+
+#[derive(Args)]
+pub struct CompileOptions {
+    /// A Python file, which is read and never executed; MLIR from any stage; or - for standard input
+    #[arg(required = true)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: CommonOptions,
+    /// array, simt, tuned, gpu, nvvm, llvm, ptx, cubin or artifact
+    #[arg(long, value_name = "STAGE", default_value = "ptx", value_parser = choice::<Stage>)]
+    pub emit: Stage,
+    /// The GPU to compile for, from sm_70 on [default: sm_90]
+    #[arg(long, value_parser = choice::<Arch>)]
+    pub arch: Option<Arch>,
+    /// The block shape that the tuned entry assumes [default: 256, 16,16 or 8,8,4]
+    #[arg(long, value_name = "X,Y,Z", value_parser = block)]
+    pub block: Option<[u32; 3]>,
+    /// Write here instead of to standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// A Python file, MLIR, or - for standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub common: CommonOptions,
+    /// The number of blocks
+    #[arg(long, value_name = "X,Y,Z", value_parser = grid)]
+    pub grid: [u32; 3],
+    /// The number of threads in a block
+    #[arg(long, value_name = "X,Y,Z", value_parser = block)]
+    pub block: [u32; 3],
+    /// auto, cuda, sim or sim-tuned [default: KDRV_DEVICE, or auto]
+    #[arg(long)]
+    pub device: Option<DeviceChoice>,
+    /// The kernel's arguments: numbers, True, False, and .npy files
+    #[arg(value_name = "ARG", allow_negative_numbers = true)]
+    pub arguments: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct CommonOptions {
+    /// Pipelines and passes, separated by commas; `kdrv passes` lists them [default: default]
+    #[arg(long, value_name = "LIST")]
+    pipeline: Option<String>,
+    /// The kernel to use, if the file has several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The argument types, in place of the decorator's: "void(float32, float32[:])"
+    #[arg(long, value_name = "SIG")]
+    signature: Option<Signature>,
+}
+
+impl CommonOptions {
+    pub fn compiler(self) -> Result<Compiler, Error> {
+        let compiler = Compiler::from_env()?;
+        let compiler = self.pipeline.into_iter().fold(compiler, Compiler::pipeline);
+        let compiler = self.kernel.into_iter().fold(compiler, Compiler::kernel);
+        Ok(self.signature.into_iter().fold(compiler, Compiler::signature))
+    }
+}
+
+/// clap has already quoted the wrong value, so only the remedy is left to say.
+fn choice<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error: Error| error.help().unwrap_or(error.message()).to_owned())
+}
+
+fn grid(text: &str) -> Result<[u32; 3], String> {
+    LaunchShape::new(&sizes(text)?, &[1]).map(|shape| shape.grid).map_err(|error| error.to_string())
+}
+
+fn block(text: &str) -> Result<[u32; 3], String> {
+    LaunchShape::checked_block(&sizes(text)?).map_err(|error| error.to_string())
+}
+
+fn sizes(text: &str) -> Result<Vec<i64>, String> {
+    let sizes: Result<_, _> = text.split([',', 'x']).map(|size| size.trim().parse()).collect();
+    match sizes {
+        Ok(sizes) if !text.starts_with("0x") => Ok(sizes),
+        _ => Err("give one to three whole numbers, such as 256 or 16,16".into()),
+    }
+}

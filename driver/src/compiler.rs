@@ -1,0 +1,227 @@
+//! The library's entry point.
+
+use std::{env, path::PathBuf, sync::Arc};
+
+use kdrv_dialects::KernelOptions;
+use kdrv_frontend::Function;
+use kdrv_runtime::{Arg, LaunchShape, Signature};
+
+use crate::{
+    Arch, Error, ErrorKind, Kernel, Output, Source, Stage, from_mlir, from_python,
+    pipeline::{self, CustomPass, Listing, Pipeline},
+    toolkit::Toolkit,
+    unit::Unit,
+};
+
+/// The options of a compilation. It is cheap to clone, and many threads may share one.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Compiler {
+    pub(crate) pipeline: Option<String>,
+    /// `KDRV_PIPELINE`, which a kernel's own option overrides.
+    pub(crate) fallback_pipeline: Option<String>,
+    pub(crate) kernel: Option<String>,
+    pub(crate) signature: Option<Signature>,
+    pub(crate) arch: Option<Arch>,
+    pub(crate) block: Option<[u32; 3]>,
+    pub(crate) tune_always: bool,
+    pub(crate) custom_passes: Vec<CustomPass>,
+    pub(crate) toolkit: Toolkit,
+}
+
+impl Compiler {
+    /// The defaults: every kernel that has a signature, the `default` pipeline, and `sm_90`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The defaults, as `KDRV_PIPELINE` and `KDRV_TUNE` change them.
+    pub fn from_env() -> Result<Self, Error> {
+        let read = |name| env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.display().to_string());
+        let tune_always = match read("KDRV_TUNE").as_deref() {
+            None | Some("auto") => false,
+            Some("always") => true,
+            Some(other) => return Err(Error::unknown("KDRV_TUNE setting", other, ["auto", "always"])),
+        };
+        Ok(Self { fallback_pipeline: read("KDRV_PIPELINE"), tune_always, ..Self::default() })
+    }
+
+    /// Runs these pipelines and passes, separated by commas, in place of each kernel's own.
+    pub fn pipeline(self, list: impl Into<String>) -> Self {
+        Self { pipeline: Some(list.into()), ..self }
+    }
+
+    /// Takes only the kernel of this name.
+    pub fn kernel(self, name: impl Into<String>) -> Self {
+        Self { kernel: Some(name.into()), ..self }
+    }
+
+    /// Compiles the kernel at these types, in place of those in its decorator.
+    pub fn signature(self, signature: Signature) -> Self {
+        Self { signature: Some(signature), ..self }
+    }
+
+    /// Compiles for this architecture. A [`Kernel`] follows its device instead.
+    pub fn arch(self, arch: Arch) -> Self {
+        Self { arch: Some(arch), ..self }
+    }
+
+    /// Tunes for this block shape, in place of 256, 16×16 or 8×8×4. A [`Kernel`] follows each launch instead.
+    pub fn block(self, block: [u32; 3]) -> Self {
+        Self { block: Some(block), ..self }
+    }
+
+    /// Applies every legal optimisation, even where a launch is too small to gain from it.
+    pub fn tune_always(self, tune_always: bool) -> Self {
+        Self { tune_always, ..self }
+    }
+
+    /// Looks here first for libdevice and `ptxas`: a CUDA toolkit, a Python environment or a `site-packages`.
+    pub fn toolkit_root(mut self, root: impl Into<PathBuf>) -> Self {
+        self.toolkit.extra_roots.push(root.into());
+        self
+    }
+
+    /// Adds a pass, which a pipeline can then name. It sees the module between the `simt` and `tuned` stages.
+    ///
+    /// **Not stable:** melior's version and the IR may change in any release.
+    pub fn with_pass(
+        mut self,
+        name: impl Into<String>,
+        pass: impl Fn(&mut melior::ir::Module<'_>) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.custom_passes.push(CustomPass { name: name.into(), run: Arc::new(pass) });
+        self
+    }
+
+    /// Compiles `source` as far as `stage`.
+    pub fn compile(&self, source: &Source, stage: Stage) -> Result<Output, Error> {
+        self.outputs(source, stage, stage).map(|mut outputs| outputs.remove(0))
+    }
+
+    /// Compiles `source` once, and gives each stage from the one that it starts at to `last`.
+    pub fn stages(&self, source: &Source, last: Stage) -> Result<Vec<Output>, Error> {
+        self.outputs(source, Stage::Array, last)
+    }
+
+    /// Loads the source's one kernel, or the one named by [`Compiler::kernel`], at its one signature.
+    pub fn load(&self, source: &Source) -> Result<Kernel, Error> {
+        self.load_one(source, Selection::One(None))
+    }
+
+    /// Loads a kernel at the signature that fits `args` best or, if it declares none, at their types.
+    pub fn load_for(&self, source: &Source, args: &[Arg<'_>]) -> Result<Kernel, Error> {
+        self.load_one(source, Selection::One(Some(args)))
+    }
+
+    /// Loads a live function. Its globals are read now, and never again.
+    #[doc(hidden)]
+    pub fn define(
+        &self,
+        function: &Arc<Function>,
+        signature: &Signature,
+        options: &KernelOptions,
+    ) -> Result<Kernel, Error> {
+        Kernel::new(self, from_python::define(self, function, signature, options)?, None)
+    }
+
+    /// Assembles PTX with `ptxas`.
+    #[doc(hidden)]
+    pub fn assemble(&self, ptx: &str) -> Result<Vec<u8>, Error> {
+        self.toolkit.assemble(ptx, self.arch.unwrap_or_default())
+    }
+
+    /// Everything that a pipeline can name.
+    #[doc(hidden)]
+    pub fn passes(&self) -> Vec<Listing> {
+        pipeline::listing(&self.custom_passes)
+    }
+
+    fn outputs(&self, source: &Source, first: Stage, last: Stage) -> Result<Vec<Output>, Error> {
+        let outputs = self.read(source, Selection::All).and_then(|unit| unit.outputs(self, first, last));
+        outputs.map_err(|error| source.quote_in(error))
+    }
+
+    fn load_one(&self, source: &Source, selection: Selection<'_>) -> Result<Kernel, Error> {
+        let kernel = self.read(source, selection).and_then(|unit| Kernel::new(self, unit, Some(source.clone())));
+        kernel.map_err(|error| source.quote_in(error))
+    }
+
+    fn read(&self, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
+        if let Some(block) = self.block {
+            LaunchShape { grid: [1; 3], block }
+                .validate()
+                .map_err(|why| Error::from(why).with_kind(ErrorKind::Usage))?;
+        }
+        if let Some(list) = &self.pipeline {
+            Pipeline::parse(list, &self.custom_passes)?;
+        }
+        if source.is_mlir {
+            from_mlir::read(self, source, selection)
+        } else {
+            from_python::read(self, source, selection)
+        }
+    }
+
+    /// The pipeline for a kernel with these options, unless nobody has chosen one.
+    pub(crate) fn pipeline_for(&self, options: &KernelOptions) -> Result<Option<String>, Error> {
+        if let Some(list) = self.pipeline.as_ref().or(options.pipeline.as_ref()) {
+            return Ok(Some(list.clone()));
+        }
+        if let Some(list) = &self.fallback_pipeline {
+            Pipeline::parse(list, &self.custom_passes).map_err(|error| error.in_context("in KDRV_PIPELINE"))?;
+        }
+        Ok(self.fallback_pipeline.clone())
+    }
+
+    /// Of the kernels called `names`, the one that must be taken alone, if any must.
+    pub(crate) fn sole_kernel<'n>(
+        &self,
+        source: &Source,
+        names: &[&'n str],
+        selection: Selection<'_>,
+    ) -> Result<Option<&'n str>, Error> {
+        match (self.kernel.as_deref(), names) {
+            (_, []) => {
+                let form = if source.is_mlir { "a `simt.kernel`" } else { "a function decorated with `@cuda.jit`" };
+                Err(Error::new(ErrorKind::Input, format!("there is no kernel in `{}`", source.name))
+                    .with_help(format!("a kernel is {form}, at the top level of the file")))
+            }
+            (Some(wanted), _) => match names.iter().find(|name| **name == wanted) {
+                Some(name) => Ok(Some(name)),
+                None => Err(Error::unknown("kernel", wanted, names)),
+            },
+            (None, [only]) => Ok(Some(only)),
+            (None, _) if self.signature.is_none() && matches!(selection, Selection::All) => Ok(None),
+            (None, _) => Err(Error::new(ErrorKind::Usage, format!("`{}` has {} kernels", source.name, names.len()))
+                .with_help(format!("choose one with `--kernel`: {}", names.join(", ")))),
+        }
+    }
+}
+
+/// How much of a source is wanted.
+#[derive(Clone, Copy)]
+pub(crate) enum Selection<'a> {
+    All,
+    /// One kernel at one signature, which the arguments decide if there are any.
+    One(Option<&'a [Arg<'a>]>),
+}
+
+impl Selection<'_> {
+    /// Those that are wanted of the signatures that `kernel` is known at.
+    pub(crate) fn narrow(self, kernel: &str, mut signatures: Vec<Signature>) -> Result<Vec<Signature>, Error> {
+        match self {
+            Self::One(Some(args)) if signatures.is_empty() => Ok(vec![Signature::of(args)]),
+            Self::One(Some(args)) => match Signature::choose(signatures.iter(), args) {
+                Ok(index) => Ok(vec![signatures.swap_remove(index)]),
+                Err(why) => Err(Error::from(why).in_context(&format!("cannot launch `{kernel}`"))),
+            },
+            Self::One(None) if signatures.len() > 1 => {
+                let choices: Vec<_> = signatures.iter().map(|signature| format!("\"{signature}\"")).collect();
+                Err(Error::new(ErrorKind::Usage, format!("`{kernel}` has {} signatures", signatures.len()))
+                    .with_help(format!("choose from {}", choices.join(", "))))
+            }
+            _ => Ok(signatures),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Chooses kernels and signatures from a Python file, and has the front end emit them.
+
+use std::{collections::HashSet, sync::Arc};
+
+use kdrv_dialects::{Context, Diagnostic, KernelOptions, Module};
+use kdrv_frontend::Function;
+use kdrv_runtime::Signature;
+
+use crate::{
+    Compiler, Error, Source, Stage,
+    compiler::Selection,
+    unit::{TUNED_SUFFIX, Unit},
+};
+
+/// Names that `ptxas` or the CUDA driver keep for themselves.
+const RESERVED: &[&str] = &["_", "WARP_SZ", "function_name", "inlined_at", "vprintf", "malloc", "free", "__assertfail"];
+
+pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
+    let mut kernels = kdrv_frontend::read_kernels(&source.name, &source.text)?;
+    let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+    if let Some(sole) = compiler.sole_kernel(source, &names, selection)?.map(str::to_owned) {
+        kernels.retain(|kernel| kernel.name == sole);
+    }
+
+    let module = Module::new(&Context::new());
+    let mut symbols = Symbols::new(kernels.iter().map(|kernel| kernel.name.as_str()));
+    let mut skipped = Vec::new();
+    for kernel in &kernels {
+        let declared = kernel.declared.clone()?;
+        let signatures = compiler.signature.clone().map_or(declared.signatures, |signature| vec![signature]);
+        let signatures = selection.narrow(&kernel.name, signatures)?;
+        if signatures.is_empty() {
+            skipped.push(kernel.name.clone());
+        }
+        for signature in &signatures {
+            let symbol = symbols.next(&kernel.name);
+            kdrv_frontend::emit_kernel(&module, &kernel.function, signature, &declared.options, &symbol)?;
+            // A factory's kernel goes by the name that the file binds it to, not by that of its `def`.
+            if let Some(op) = module.symbol(&symbol) {
+                op.set_entry(&kdrv_dialects::Entry { name: kernel.name.clone(), ..op.entry()? });
+            }
+        }
+    }
+    if skipped.len() == kernels.len() {
+        return Err(missing_signature(&kernels[0], kernels.len() > 1).into());
+    }
+    Ok(Unit { skipped, ..finish(compiler, module)? })
+}
+
+pub(crate) fn define(
+    compiler: &Compiler,
+    function: &Arc<Function>,
+    signature: &Signature,
+    options: &KernelOptions,
+) -> Result<Unit, Error> {
+    let module = Module::new(&Context::new());
+    let symbol = Symbols::new([function.name()]).next(function.name());
+    kdrv_frontend::emit_kernel(&module, function, signature, options, &symbol)?;
+    finish(compiler, module)
+}
+
+fn finish(compiler: &Compiler, mut module: Module) -> Result<Unit, Error> {
+    module.sweep();
+    module.verify().map_err(|invalid| Error::from(invalid).into_bug())?;
+    Unit::new(compiler, module, Stage::Array)
+}
+
+fn missing_signature(kernel: &kdrv_frontend::Kernel, among_others: bool) -> Diagnostic {
+    let choice = if among_others { format!("--kernel {} ", kernel.name) } else { String::new() };
+    Diagnostic::new(format!("the types of the arguments of `{}` are not known", kernel.name))
+        .at(kernel.function.span())
+        .with_label("its decorator has no signature")
+        .with_help(format!(
+            "give one there, or correct the types in this and pass it: {choice}--signature \"{}\"",
+            kernel.function.suggested_signature()
+        ))
+}
+
+/// Hands out entry names that PTX accepts, and that clash with no other entry or its tuned twin.
+struct Symbols {
+    taken: HashSet<String>,
+    /// The kernels' own names, which no made-up name may take from them.
+    promised: HashSet<String>,
+}
+
+impl Symbols {
+    fn new<'a>(kernels: impl IntoIterator<Item = &'a str>) -> Self {
+        let taken = RESERVED.iter().map(|&name| name.to_owned()).collect();
+        Self { taken, promised: kernels.into_iter().map(spelt_for_ptx).collect() }
+    }
+
+    /// The kernel's own name the first time, and then `NAME__2`, `NAME__3` and so on.
+    fn next(&mut self, kernel: &str) -> String {
+        let own = spelt_for_ptx(kernel);
+        let (mut symbol, mut count) = (own.clone(), 1);
+        let twin = |symbol: &str| format!("{symbol}{TUNED_SUFFIX}");
+        while self.taken.contains(&symbol)
+            || self.taken.contains(&twin(&symbol))
+            || (symbol != own && self.promised.contains(&symbol))
+        {
+            count += 1;
+            symbol = format!("{own}__{count}");
+        }
+        self.taken.extend([twin(&symbol), symbol.clone()]);
+        symbol
+    }
+}
+
+fn spelt_for_ptx(name: &str) -> String {
+    let spell = |c: char| if c == '_' || c.is_ascii_alphanumeric() { c.into() } else { format!("_u{:04x}", c as u32) };
+    name.chars().map(spell).collect()
+}

@@ -1,0 +1,134 @@
+//! Chooses a variant for each launch, and compiles the ones that are missing.
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, PoisonError, RwLock},
+};
+
+use kdrv_dialects::Entry;
+use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchShape, Signature};
+
+use crate::{Arch, Compiler, Error, Source, Stage, Variant, recipe::Recipe, unit::Unit};
+
+/// The most tuned variants that a kernel has for one device. It bounds both memory and time spent compiling.
+const MAX_TUNED_VARIANTS: usize = 16;
+
+/// A kernel at one signature, ready to launch on any device. Many threads may launch it at once.
+///
+/// The first launch of each class (block shape, size, and each array's layout, alignment and overlap) compiles a
+/// [`Variant`]. After 16 of those, a new class runs the best that fits it.
+pub struct Kernel {
+    recipe: Arc<Recipe>,
+    variants: RwLock<Vec<Arc<Variant>>>,
+    /// Held while compiling, so that threads which miss together compile once, and hits never wait.
+    compiling: Mutex<()>,
+}
+
+enum Lookup {
+    Hit(Arc<Variant>),
+    Miss(Facts),
+}
+
+impl Kernel {
+    pub(crate) fn new(compiler: &Compiler, unit: Unit, source: Option<Source>) -> Result<Self, Error> {
+        let recipe = Arc::new(Recipe::new(compiler, unit, source)?);
+        Ok(Self { recipe, variants: RwLock::default(), compiling: Mutex::default() })
+    }
+
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.entry().name
+    }
+
+    /// The types of its arguments.
+    pub fn signature(&self) -> &Signature {
+        &self.entry().signature
+    }
+
+    /// The names of its parameters.
+    pub fn parameter_names(&self) -> &[String] {
+        &self.entry().parameters
+    }
+
+    /// For each array argument, whether the kernel may write to it.
+    pub fn written(&self) -> &[bool] {
+        &self.entry().written
+    }
+
+    /// Launches the kernel, and says which variant ran. On a GPU it returns before the kernel has finished.
+    pub fn launch(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Arc<Variant>, Error> {
+        let variant = self.select(device, shape, args)?;
+        variant.launch(shape, args)?;
+        Ok(variant)
+    }
+
+    /// The variant for a launch, compiled if need be.
+    #[doc(hidden)]
+    pub fn select(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Arc<Variant>, Error> {
+        if let Some(variant) = self.cached(device, shape, args)? {
+            return Ok(variant);
+        }
+        let _compiling = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
+        // Twice at most: a tuned variant whose grid would be too large leaves a miss for the general one.
+        loop {
+            match self.look_up(device, shape, args)? {
+                Lookup::Hit(variant) => return Ok(variant),
+                Lookup::Miss(facts) => {
+                    let compiled = Variant::compile(&self.recipe, device, facts);
+                    let variant = Arc::new(compiled.map_err(|error| self.recipe.quote_in(error))?);
+                    self.variants.write().unwrap_or_else(PoisonError::into_inner).push(variant);
+                }
+            }
+        }
+    }
+
+    /// The variant for a launch, unless it has yet to be compiled.
+    #[doc(hidden)]
+    pub fn cached(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Option<Arc<Variant>>, Error> {
+        Ok(if let Lookup::Hit(variant) = self.look_up(device, shape, args)? { Some(variant) } else { None })
+    }
+
+    /// The text of a stage, as it would be compiled ahead of time.
+    #[doc(hidden)]
+    pub fn emit(&self, stage: Stage, arch: Arch) -> Result<String, Error> {
+        self.recipe.emit(stage, arch)
+    }
+
+    fn entry(&self) -> &Entry {
+        self.recipe.entry()
+    }
+
+    fn look_up(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Lookup, Error> {
+        shape.validate()?;
+        self.signature().check(args)?;
+        let wanted = match device.kind() {
+            DeviceKind::Sim => Facts::default(),
+            _ => self.recipe.class_of(Facts::observe(&shape, args, self.written())),
+        };
+
+        let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
+        let known = || variants.iter().filter(|variant| variant.is_for(device));
+        let fits = |variant: &&Arc<Variant>| variant.rule().physical(shape).is_some();
+        let exact = known().find(|variant| *variant.facts() == wanted);
+        if let Some(variant) = exact.filter(fits) {
+            return Ok(Lookup::Hit(variant.clone()));
+        }
+        if exact.is_none() && known().filter(|variant| !variant.is_general()).count() < MAX_TUNED_VARIANTS {
+            return Ok(Lookup::Miss(wanted));
+        }
+        let usable = known().filter(|variant| wanted.implies(variant.facts())).filter(fits);
+        Ok(match usable.max_by_key(|variant| (!variant.is_general(), variant.facts().large == wanted.large)) {
+            Some(variant) => Lookup::Hit(variant.clone()),
+            None => Lookup::Miss(Facts::default()),
+        })
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel")
+            .field("name", &self.name())
+            .field("signature", self.signature())
+            .finish_non_exhaustive()
+    }
+}

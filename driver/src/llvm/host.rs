@@ -1,0 +1,115 @@
+//! Compiles a module for this computer and loads it into the process, for the simulator to call.
+
+use std::{
+    ffi::{CString, c_void},
+    mem, ptr,
+    sync::{Mutex, PoisonError},
+};
+
+use kdrv_runtime::sim;
+use llvm_sys::{
+    core::LLVMCreateMemoryBufferWithMemoryRangeCopy,
+    error::LLVMErrorRef,
+    orc2::{lljit::*, *},
+    target_machine::LLVMCodeGenFileType,
+};
+
+use super::{
+    half_conversions,
+    machine::Machine,
+    module::{Module, take_error},
+};
+use crate::Error;
+
+/// Machine code in memory, which is freed when this is dropped.
+pub(crate) struct HostCode {
+    jit: LLVMOrcLLJITRef,
+    /// The first error that the JIT has reported. Boxed, as the JIT holds its address.
+    complaint: Box<Mutex<Option<String>>>,
+}
+
+// SAFETY: an ORC JIT locks its own state, and belongs to no thread.
+unsafe impl Send for HostCode {}
+// SAFETY: as above.
+unsafe impl Sync for HostCode {}
+
+impl HostCode {
+    /// Compiles a module that `kdrv_passes::to_host` has lowered.
+    pub(crate) fn new(host: &kdrv_dialects::Module) -> Result<Self, Error> {
+        let mut module = Module::translate(host, Machine::host()?)?;
+        module.verify()?;
+        module.run_passes("default<O1>")?;
+
+        // What is in neither table, such as `memset`, the JIT looks for in the process.
+        let imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());
+        let mut symbols: Vec<_> =
+            imports.filter_map(|name| sim::symbol(&name).map(|address| (name, address))).collect();
+        symbols.extend(half_conversions::all().map(|(name, address)| (name.to_owned(), address)));
+
+        let object = module.emit(LLVMCodeGenFileType::LLVMObjectFile)?;
+        Self::load(&object, &symbols).map_err(Error::internal)
+    }
+
+    fn load(object: &[u8], symbols: &[(String, *const ())]) -> Result<Self, String> {
+        let mut jit = ptr::null_mut();
+        // SAFETY: a null builder asks for the defaults, and `Machine::host` has registered the target.
+        unsafe { take_error(LLVMOrcCreateLLJIT(&mut jit, ptr::null_mut()))? };
+        let code = Self { jit, complaint: Box::default() };
+
+        let mut definitions = Vec::new();
+        for (name, address) in symbols {
+            let name = CString::new(name.as_str()).map_err(|error| error.to_string())?;
+            let flags = LLVMJITSymbolGenericFlags::LLVMJITSymbolGenericFlagsExported as u8
+                | LLVMJITSymbolGenericFlags::LLVMJITSymbolGenericFlagsCallable as u8;
+            definitions.push(LLVMOrcCSymbolMapPair {
+                // SAFETY: the JIT is alive, and copies the name.
+                Name: unsafe { LLVMOrcLLJITMangleAndIntern(jit, name.as_ptr()) },
+                Sym: LLVMJITEvaluatedSymbol {
+                    Address: *address as u64,
+                    Flags: LLVMJITSymbolFlags { GenericFlags: flags, TargetFlags: 0 },
+                },
+            });
+        }
+
+        let complaint = ptr::from_ref(&*code.complaint).cast_mut().cast();
+        // SAFETY: `complaint` is freed after the JIT, which takes over the names, their definitions and the buffer.
+        unsafe {
+            LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit), note_complaint, complaint);
+            let library = LLVMOrcLLJITGetMainJITDylib(jit);
+            let definitions = LLVMOrcAbsoluteSymbols(definitions.as_mut_ptr(), definitions.len());
+            take_error(LLVMOrcJITDylibDefine(library, definitions))?;
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), c"kdrv".as_ptr());
+            take_error(LLVMOrcLLJITAddObjectFile(jit, library, buffer))?;
+        }
+        Ok(code)
+    }
+
+    /// The function that runs one thread of the entry `name`. It may be called only while `self` is alive.
+    pub(crate) fn entry(&self, name: &str) -> Result<sim::Entry, Error> {
+        let symbol = CString::new(format!("kdrv_entry_{name}")).map_err(Error::internal)?;
+        let mut address = 0;
+        // SAFETY: the JIT is alive.
+        unsafe { take_error(LLVMOrcLLJITLookup(self.jit, &mut address, symbol.as_ptr())) }.map_err(|failure| {
+            // The lookup says only that linking failed; the reporter was told why.
+            Error::internal(self.complaint.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or(failure))
+        })?;
+        // SAFETY: `to_host` gives every `kdrv_entry_` function the simulator's ABI.
+        Ok(unsafe { mem::transmute::<*const (), sim::Entry>(address as *const ()) })
+    }
+}
+
+impl Drop for HostCode {
+    fn drop(&mut self) {
+        // SAFETY: the JIT is ours, and nothing uses it afterwards. A failure to unload it can only leak.
+        drop(unsafe { take_error(LLVMOrcDisposeLLJIT(self.jit)) });
+    }
+}
+
+extern "C" fn note_complaint(complaint: *mut c_void, error: LLVMErrorRef) {
+    // SAFETY: `complaint` is the field of the `HostCode` that owns the calling JIT, and the error is ours to consume.
+    let (complaint, result) = unsafe { (&*complaint.cast::<Mutex<Option<String>>>(), take_error(error)) };
+    if let Err(message) = result {
+        complaint.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message);
+    }
+}

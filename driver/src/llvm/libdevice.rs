@@ -1,0 +1,115 @@
+//! Links the parts of NVIDIA's libdevice that a module calls.
+//!
+//! libdevice chooses between its precise and approximate code by asking `__nvvm_reflect`. LLVM's own answers give an
+//! approximate square root, and one denormal mode to a whole module, so we answer first.
+
+use std::{collections::HashSet, fs, path::Path, ptr};
+
+use llvm_sys::{
+    LLVMLinkage, bit_reader::LLVMGetBitcodeModuleInContext2, core::*, linker::LLVMLinkModules2, prelude::LLVMValueRef,
+};
+
+use super::module::{Function, Module, text};
+use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
+
+/// Does nothing, and needs no libdevice, if the module calls none of it.
+pub(super) fn link(module: &mut Module, arch: Arch, toolkit: &Toolkit) -> Result<(), Error> {
+    let mut imports = module.functions().filter(|function| function.is_imported()).map(Function::name);
+    let Some(needed) = imports.find(|name| name.starts_with("__nv_")) else { return Ok(()) };
+    drop(imports);
+    let path = toolkit.libdevice(&needed)?;
+
+    let ours = || module.functions().filter(|function| function.is_defined());
+    let names: HashSet<_> = ours().map(Function::name).collect();
+    let modes: HashSet<_> = ours().map(flushes_denormals).collect();
+
+    link_needed(module, &path)?;
+    for function in module.functions().filter(|function| function.is_defined() && !names.contains(&function.name())) {
+        // SAFETY: the function is alive.
+        unsafe { LLVMSetLinkage(function.raw(), LLVMLinkage::LLVMInternalLinkage) };
+    }
+
+    if modes.len() == 1 {
+        answer_reflection(module, arch, |_| modes.contains(&true));
+    } else {
+        // Slower, as both sides of each question are copied, but it puts each question inside the entry that asks.
+        module.run_passes("always-inline")?;
+        answer_reflection(module, arch, flushes_denormals);
+    }
+    Ok(())
+}
+
+fn flushes_denormals(function: Function) -> bool {
+    function.attribute("denormal-fp-math-f32").is_some_and(|mode| mode.starts_with("preserve-sign"))
+}
+
+fn link_needed(module: &mut Module, path: &Path) -> Result<(), Error> {
+    let unusable = |cause: String| {
+        Error::new(ErrorKind::Environment, format!("cannot use `{}` as libdevice: {cause}", path.display()))
+            .with_help("reinstall it, or set KDRV_LIBDEVICE to a good `libdevice.10.bc`")
+    };
+    let bytes = fs::read(path).map_err(|error| unusable(error.to_string()))?;
+    let mut library = ptr::null_mut();
+    // SAFETY: the library owns the buffer once it has been read from it, and linking consumes the library.
+    let linked = unsafe {
+        let buffer =
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), c"libdevice".as_ptr());
+        if LLVMGetBitcodeModuleInContext2(module.context(), buffer, &mut library) != 0 {
+            LLVMDisposeMemoryBuffer(buffer);
+            false
+        } else {
+            module.target(library);
+            // The linker reads the body of a function with this linkage only if something calls it.
+            for function in Function::all(library).filter(|function| function.is_defined()) {
+                if LLVMGetLinkage(function.raw()) == LLVMLinkage::LLVMExternalLinkage {
+                    LLVMSetLinkage(function.raw(), LLVMLinkage::LLVMLinkOnceODRLinkage);
+                }
+            }
+            LLVMLinkModules2(module.raw(), library) == 0
+        }
+    };
+    if linked { Ok(()) } else { Err(unusable(module.take_complaint().unwrap_or_default())) }
+}
+
+/// Replaces each call of `__nvvm_reflect` with its answer.
+fn answer_reflection(module: &mut Module, arch: Arch, flushes: impl Fn(Function) -> bool) {
+    let Some(reflect) = module.functions().find(|function| function.name() == "__nvvm_reflect") else { return };
+    // SAFETY: the next use is found before the call that holds this one is erased, and each value's kind is checked
+    // before it is used as such.
+    unsafe {
+        let mut next = LLVMGetFirstUse(reflect.raw());
+        while !next.is_null() {
+            let call = LLVMGetUser(next);
+            next = LLVMGetNextUse(next);
+            let answer = match question(call).as_deref() {
+                Some("__CUDA_FTZ") => u32::from(flushes(Function::containing(call))),
+                Some("__CUDA_PREC_SQRT" | "__CUDA_PREC_DIV") => 1,
+                Some("__CUDA_ARCH") => arch.number() * 10,
+                _ => continue,
+            };
+            LLVMReplaceAllUsesWith(call, LLVMConstInt(LLVMTypeOf(call), answer.into(), 0));
+            LLVMInstructionEraseFromParent(call);
+        }
+    }
+}
+
+/// The constant string that `user` passes, if it is a call with one.
+///
+/// # Safety
+/// `user` must be alive.
+unsafe fn question(user: LLVMValueRef) -> Option<String> {
+    let present = |value: LLVMValueRef| (!value.is_null()).then_some(value);
+    // SAFETY: each value's kind is checked before it is used as such.
+    unsafe {
+        let call = present(LLVMIsACallInst(user)).filter(|&call| LLVMGetNumArgOperands(call) == 1)?;
+        let mut argument = LLVMGetOperand(call, 0);
+        // Some releases of libdevice cast the string out of constant memory.
+        while !LLVMIsAConstantExpr(argument).is_null() {
+            argument = LLVMGetOperand(argument, 0);
+        }
+        let string = present(LLVMGetInitializer(present(LLVMIsAGlobalVariable(argument))?))?;
+        present(LLVMIsAConstantDataArray(string)).filter(|&array| LLVMIsConstantString(array) != 0)?;
+        let mut length = 0;
+        Some(text(LLVMGetAsString(string, &mut length), length).trim_end_matches('\0').to_owned())
+    }
+}

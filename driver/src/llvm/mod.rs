@@ -1,0 +1,14 @@
+//! The two LLVM back ends: PTX for a GPU, and machine code in this process for the simulator.
+//!
+//! All of the driver's calls to LLVM are below this module. LLVM itself is linked by `mlir-sys`.
+
+mod fatal;
+mod half_conversions;
+mod host;
+mod libdevice;
+mod machine;
+mod module;
+mod nvptx;
+
+pub(crate) use host::HostCode;
+pub(crate) use nvptx::DeviceModule;

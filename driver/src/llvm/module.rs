@@ -1,0 +1,270 @@
+//! An LLVM module with its own context and target machine.
+
+use std::{
+    cell::{Cell, RefCell},
+    ffi::{CStr, CString, c_char, c_void},
+    iter,
+    marker::PhantomData,
+    mem::ManuallyDrop,
+    ptr, slice,
+};
+
+use llvm_sys::{
+    LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity,
+    analysis::{LLVMVerifierFailureAction, LLVMVerifyModule},
+    core::*,
+    error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage},
+    prelude::*,
+    target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout},
+    target_machine::{LLVMCodeGenFileType, LLVMCreateTargetDataLayout, LLVMGetTargetMachineTriple},
+    transforms::pass_builder::*,
+};
+
+use super::{fatal, machine::Machine};
+use crate::{Error, ErrorKind};
+
+pub(super) struct Module {
+    context: LLVMContextRef,
+    raw: LLVMModuleRef,
+    machine: ManuallyDrop<Machine>,
+    /// What the context's diagnostic handler has been told. Boxed, as the handler holds its address.
+    complaints: Box<RefCell<Vec<String>>>,
+    /// After a fatal error LLVM's objects are in no state to be freed.
+    abandoned: Cell<bool>,
+}
+
+impl Module {
+    /// Translates a module in MLIR's `llvm` and `nvvm` dialects.
+    pub(super) fn translate(source: &kdrv_dialects::Module, machine: Machine) -> Result<Self, Error> {
+        let mut module = Self {
+            // SAFETY: no preconditions.
+            context: unsafe { LLVMContextCreate() },
+            raw: ptr::null_mut(),
+            machine: ManuallyDrop::new(machine),
+            complaints: Box::default(),
+            abandoned: Cell::new(false),
+        };
+        let complaints = ptr::from_ref(&*module.complaints).cast_mut().cast();
+        // SAFETY: `complaints` is freed after the context. Without a handler LLVM prints an error and exits.
+        unsafe { LLVMContextSetDiagnosticHandler(module.context, Some(note_complaint), complaints) };
+
+        // SAFETY: both the operation and the context are alive, and the two crates name the same C types.
+        module.raw = unsafe { mlir_sys::mlirTranslateModuleToLLVMIR(source.to_raw(), module.context.cast()) }.cast();
+        if module.raw.is_null() {
+            return Err(source.context().take_error("the module cannot be translated to LLVM IR").into());
+        }
+        module.target(module.raw);
+        Ok(module)
+    }
+
+    /// Gives `module`, which lives in this context, the triple and data layout of this machine.
+    pub(super) fn target(&self, module: LLVMModuleRef) {
+        // SAFETY: the setters copy the triple and the layout, which are then ours to free.
+        unsafe {
+            let triple = LLVMGetTargetMachineTriple(self.machine.raw());
+            LLVMSetTarget(module, triple);
+            LLVMDisposeMessage(triple);
+            let layout = LLVMCreateTargetDataLayout(self.machine.raw());
+            LLVMSetModuleDataLayout(module, layout);
+            LLVMDisposeTargetData(layout);
+        }
+    }
+
+    pub(super) fn raw(&self) -> LLVMModuleRef {
+        self.raw
+    }
+
+    pub(super) fn context(&self) -> LLVMContextRef {
+        self.context
+    }
+
+    pub(super) fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        // SAFETY: the module lives as long as the borrow.
+        unsafe { Function::all(self.raw) }
+    }
+
+    pub(super) fn verify(&self) -> Result<(), Error> {
+        let mut message = ptr::null_mut();
+        // SAFETY: the module is alive, and the message is always allocated.
+        let (broken, message) = unsafe {
+            let broken = LLVMVerifyModule(self.raw, LLVMVerifierFailureAction::LLVMReturnStatusAction, &mut message);
+            (broken != 0, take_message(message))
+        };
+        if broken { Err(refusal(&message)) } else { Ok(()) }
+    }
+
+    /// Runs a pipeline in the syntax of `opt -passes`.
+    pub(super) fn run_passes(&mut self, pipeline: &str) -> Result<(), Error> {
+        let pipeline = CString::new(pipeline).map_err(Error::internal)?;
+        // SAFETY: the module and machine are alive, and the options are freed after their only use.
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            // One call is one thread's work: how threads are packed into vectors is for kdrv's own passes to decide.
+            LLVMPassBuilderOptionsSetLoopVectorization(options, 0);
+            LLVMPassBuilderOptionsSetLoopInterleaving(options, 0);
+            LLVMPassBuilderOptionsSetSLPVectorization(options, 0);
+            let result = self.guard(|| fatal::LLVMRunPasses(self.raw, pipeline.as_ptr(), self.machine.raw(), options));
+            LLVMDisposePassBuilderOptions(options);
+            take_error(result?).map_err(Error::internal)?;
+        }
+        self.take_complaint().map_or(Ok(()), |complaint| Err(refusal(&complaint)))
+    }
+
+    /// Generates assembly or an object file. Code generation rewrites the IR, so this consumes the module.
+    pub(super) fn emit(self, kind: LLVMCodeGenFileType) -> Result<Vec<u8>, Error> {
+        let (mut message, mut buffer) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the module and machine are alive. LLVM sets the message on failure and the buffer on success.
+        let bytes = unsafe {
+            let machine = self.machine.raw();
+            let emit =
+                || fatal::LLVMTargetMachineEmitToMemoryBuffer(machine, self.raw, kind, &mut message, &mut buffer);
+            if self.guard(emit)? != 0 {
+                return Err(refusal(&take_message(message)));
+            }
+            let bytes = slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)).to_vec();
+            LLVMDisposeMemoryBuffer(buffer);
+            bytes
+        };
+        self.take_complaint().map_or(Ok(bytes), |complaint| Err(refusal(&complaint)))
+    }
+
+    pub(super) fn to_text(&self) -> String {
+        // SAFETY: the module is alive, and the text is ours to free.
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
+    /// Appends assembly that comes out before every function.
+    pub(super) fn append_assembly(&mut self, text: &str) {
+        // SAFETY: LLVM copies the text.
+        unsafe { LLVMAppendModuleInlineAsm(self.raw, text.as_ptr().cast(), text.len()) }
+    }
+
+    /// The first error that LLVM has reported since the last call.
+    pub(super) fn take_complaint(&self) -> Option<String> {
+        self.complaints.take().into_iter().next()
+    }
+
+    fn guard<T>(&self, call: impl FnOnce() -> T) -> Result<T, Error> {
+        fatal::catch(call).map_err(|reason| {
+            self.abandoned.set(true);
+            refusal(&reason)
+        })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        if !self.abandoned.get() {
+            // SAFETY: nothing uses either afterwards. A context frees its modules.
+            unsafe {
+                LLVMContextDispose(self.context);
+                ManuallyDrop::drop(&mut self.machine);
+            }
+        }
+    }
+}
+
+/// A function of a module that is borrowed for `'m`.
+#[derive(Clone, Copy)]
+pub(super) struct Function<'m>(LLVMValueRef, PhantomData<&'m Module>);
+
+impl<'m> Function<'m> {
+    /// # Safety
+    /// `module` must stay alive for `'m`, and keep its functions.
+    pub(super) unsafe fn all(module: LLVMModuleRef) -> impl Iterator<Item = Self> {
+        let present = |raw: LLVMValueRef| (!raw.is_null()).then_some(Self(raw, PhantomData));
+        // SAFETY: the caller keeps the module and its functions alive.
+        let first = unsafe { LLVMGetFirstFunction(module) };
+        // SAFETY: as above.
+        iter::successors(present(first), move |function| present(unsafe { LLVMGetNextFunction(function.0) }))
+    }
+
+    /// # Safety
+    /// `instruction` must be in a function that stays alive for `'m`.
+    pub(super) unsafe fn containing(instruction: LLVMValueRef) -> Self {
+        // SAFETY: the caller vouches for the instruction and its parents.
+        Self(unsafe { LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)) }, PhantomData)
+    }
+
+    pub(super) fn raw(self) -> LLVMValueRef {
+        self.0
+    }
+
+    pub(super) fn name(self) -> String {
+        let mut length = 0;
+        // SAFETY: the function is alive, and its name has the length that LLVM reports.
+        unsafe { text(LLVMGetValueName2(self.0, &mut length), length) }
+    }
+
+    pub(super) fn is_defined(self) -> bool {
+        // SAFETY: the function is alive.
+        unsafe { LLVMIsDeclaration(self.0) == 0 }
+    }
+
+    /// Whether the module calls the function, and needs someone other than LLVM to define it.
+    pub(super) fn is_imported(self) -> bool {
+        // SAFETY: the function is alive.
+        !self.is_defined() && unsafe { LLVMGetIntrinsicID(self.0) == 0 && !LLVMGetFirstUse(self.0).is_null() }
+    }
+
+    pub(super) fn attribute(self, key: &str) -> Option<String> {
+        let mut length = 0;
+        // SAFETY: the function is alive, and the key and value have the lengths given.
+        unsafe {
+            let (key, key_length) = (key.as_ptr().cast(), key.len() as u32);
+            let found = LLVMGetStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key, key_length);
+            (!found.is_null()).then(|| text(LLVMGetStringAttributeValue(found, &mut length), length as usize))
+        }
+    }
+}
+
+fn refusal(reason: &str) -> Error {
+    let first_line = reason.lines().next().unwrap_or_default();
+    Error::new(ErrorKind::Input, format!("LLVM cannot compile this module: {first_line}"))
+}
+
+extern "C" fn note_complaint(info: LLVMDiagnosticInfoRef, complaints: *mut c_void) {
+    // SAFETY: `complaints` is the field of the module that owns the calling context.
+    unsafe {
+        if LLVMGetDiagInfoSeverity(info) == LLVMDiagnosticSeverity::LLVMDSError {
+            let complaints = &*complaints.cast::<RefCell<Vec<String>>>();
+            complaints.borrow_mut().push(take_message(LLVMGetDiagInfoDescription(info)));
+        }
+    }
+}
+
+/// # Safety
+/// `start` must point at `length` bytes, unless there are none.
+pub(super) unsafe fn text(start: *const c_char, length: usize) -> String {
+    if length == 0 {
+        return String::new();
+    }
+    // SAFETY: the caller vouches for the bytes.
+    String::from_utf8_lossy(unsafe { slice::from_raw_parts(start.cast(), length) }).into_owned()
+}
+
+/// # Safety
+/// `message` must be a string that LLVM allocated for the caller, who gives it up.
+pub(super) unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: the caller vouches for the message, which is copied before it is freed.
+    unsafe {
+        let copy = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        copy
+    }
+}
+
+/// # Safety
+/// `error` must be null or an error that has not been consumed.
+pub(super) unsafe fn take_error(error: LLVMErrorRef) -> Result<(), String> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: reading the message consumes the error, and the message is copied before it is freed.
+    unsafe {
+        let message = LLVMGetErrorMessage(error);
+        let copy = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeErrorMessage(message);
+        Err(copy)
+    }
+}

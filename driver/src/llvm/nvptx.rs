@@ -1,0 +1,49 @@
+//! From the `nvvm` stage to optimised LLVM IR, and on to PTX.
+
+use llvm_sys::target_machine::LLVMCodeGenFileType;
+
+use super::{libdevice, machine::Machine, module::Module};
+use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
+
+/// Functions that the CUDA driver gives to every module.
+const SYSTEM_CALLS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"];
+
+/// A module at the `llvm` stage.
+pub(crate) struct DeviceModule(Module);
+
+impl DeviceModule {
+    /// Translates, links and optimises. Each line of `comment` comes out above the entries.
+    pub(crate) fn new(
+        nvvm: &kdrv_dialects::Module,
+        arch: Arch,
+        toolkit: &Toolkit,
+        comment: &str,
+    ) -> Result<Self, Error> {
+        let mut module = Module::translate(nvvm, Machine::gpu(arch)?)?;
+        libdevice::link(&mut module, arch, toolkit)?;
+        module.verify()?;
+        module.run_passes("default<O3>")?;
+
+        let mut imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());
+        if let Some(name) = imports.find(|name| !SYSTEM_CALLS.contains(&name.as_str())) {
+            return Err(Error::new(ErrorKind::Input, format!("`{name}` is called, but nothing defines it")));
+        }
+        drop(imports);
+
+        for line in comment.lines() {
+            // ptxas takes only ASCII, even in comments.
+            let printable =
+                |c: char| if c == ' ' || c.is_ascii_graphic() { c.into() } else { c.escape_default().to_string() };
+            module.append_assembly(&format!("// {}\n", line.chars().map(printable).collect::<String>()));
+        }
+        Ok(Self(module))
+    }
+
+    pub(crate) fn to_text(&self) -> String {
+        self.0.to_text()
+    }
+
+    pub(crate) fn into_ptx(self) -> Result<String, Error> {
+        String::from_utf8(self.0.emit(LLVMCodeGenFileType::LLVMAssemblyFile)?).map_err(Error::internal)
+    }
+}

@@ -1,0 +1,100 @@
+//! A kernel's IR, kept as text, from which each of its variants is made.
+//!
+//! Text holds the values that the kernel's globals had when it was defined, and any thread can read it.
+
+use kdrv_dialects::Entry;
+use kdrv_runtime::Facts;
+
+use crate::{
+    Arch, Compiler, Error, ErrorKind, Source, Stage,
+    pipeline::Pipeline,
+    unit::{Unit, pipeline_of},
+};
+
+pub(crate) struct Recipe {
+    pub(crate) compiler: Compiler,
+    source: Option<Source>,
+    /// The module as it was given, and its stage.
+    given: String,
+    pub(crate) stage: Stage,
+    /// Never empty, and only one unless the module came tuned.
+    entries: Vec<(String, Entry)>,
+    /// Absent if the module came tuned, and so has all the variants that it ever will.
+    untuned: Option<Untuned>,
+}
+
+struct Untuned {
+    prepared: String,
+    pipeline: Pipeline,
+}
+
+impl Recipe {
+    /// `unit` holds one kernel at one signature.
+    pub(crate) fn new(compiler: &Compiler, mut unit: Unit, source: Option<Source>) -> Result<Self, Error> {
+        let (given, stage, mut untuned) = (unit.text(), unit.stage, None);
+        if stage < Stage::Tuned {
+            let [(_, entry)] = &unit.module.entries()?[..] else {
+                return Err(Error::new(ErrorKind::Input, "two kernels have the same name and signature"));
+            };
+            let pipeline = pipeline_of(compiler, entry)?;
+            unit.prepare(&pipeline)?;
+            untuned = Some(Untuned { prepared: unit.text(), pipeline });
+        }
+        Ok(Self { compiler: compiler.clone(), source, given, stage, entries: unit.module.entries()?, untuned })
+    }
+
+    pub(crate) fn entry(&self) -> &Entry {
+        &self.entries[0].1
+    }
+
+    /// The facts of the variant that suits a launch with the `observed` ones.
+    pub(crate) fn class_of(&self, observed: Facts) -> Facts {
+        match &self.untuned {
+            Some(untuned) if untuned.pipeline.uses_facts => {
+                Facts { large: observed.large || self.compiler.tune_always, ..observed }
+            }
+            _ => (self.entries.iter().map(|(_, entry)| &entry.facts))
+                .find(|needed| **needed != Facts::default() && observed.implies(needed))
+                .cloned()
+                .unwrap_or_default(),
+        }
+    }
+
+    /// A module at `tuned` or later, whose one entry is the variant for `facts`.
+    pub(crate) fn unit(&self, facts: &Facts, arch: Arch, as_written: bool) -> Result<Unit, Error> {
+        let Some(Untuned { prepared, pipeline }) = &self.untuned else { return self.given_variant(facts, arch) };
+        let mut unit = Unit::revive(&self.compiler, prepared, Stage::Simt, arch)?;
+        if *facts != Facts::default() {
+            unit.assume(&self.entries[0].0, facts)?;
+        }
+        let pipeline = if as_written { pipeline.clone().without_optimisations() } else { pipeline.clone() };
+        unit.tune(&self.compiler, &pipeline)?;
+        Ok(unit)
+    }
+
+    fn given_variant(&self, facts: &Facts, arch: Arch) -> Result<Unit, Error> {
+        let wanted = self.entries.iter().position(|(_, entry)| entry.facts == *facts).ok_or_else(|| {
+            Error::new(
+                ErrorKind::Input,
+                format!("this launch needs the general `{}`, which is absent", self.entry().name),
+            )
+        })?;
+        let mut unit = Unit::revive(&self.compiler, &self.given, self.stage, arch)?;
+        let kernels = unit.module.kernels().into_iter().enumerate();
+        kernels.filter(|(position, _)| *position != wanted).for_each(|(_, kernel)| kernel.erase());
+        unit.module.sweep();
+        Ok(unit)
+    }
+
+    pub(crate) fn emit(&self, stage: Stage, arch: Arch) -> Result<String, Error> {
+        let outputs =
+            Unit::revive(&self.compiler, &self.given, self.stage, arch)?.outputs(&self.compiler, stage, stage)?;
+        let text = outputs[0].text().map(str::to_owned);
+        text.ok_or_else(|| Error::new(ErrorKind::Usage, format!("the {stage} stage is not text")))
+    }
+
+    /// Lets `error` quote the kernel's source.
+    pub(crate) fn quote_in(&self, error: Error) -> Error {
+        self.source.iter().fold(error, |error, source| source.quote_in(error))
+    }
+}

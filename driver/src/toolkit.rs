@@ -1,0 +1,117 @@
+//! Finds NVIDIA's libdevice and `ptxas`, and runs the latter.
+//!
+//! A toolkit, a conda environment and NVIDIA's wheels all keep them at the same places below some root.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use crate::{Arch, Error, ErrorKind};
+
+const LIBDEVICE_VARIABLE: &str = "KDRV_LIBDEVICE";
+const LIBDEVICE_PLACES: &[&str] = &["nvvm/libdevice/libdevice.10.bc", "libdevice/libdevice.10.bc", "libdevice.10.bc"];
+const ROOT_VARIABLES: &[&str] = &["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
+const SYSTEM_ROOTS: &[&str] = &["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"];
+/// Where the wheels for CUDA 13 and CUDA 12 unpack, below `site-packages`.
+const WHEEL_FOLDERS: &[&str] = &["nvidia/cu13", "nvidia/cuda_nvcc"];
+
+/// Where to look for NVIDIA's files.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Toolkit {
+    /// Searched before the usual places.
+    pub(crate) extra_roots: Vec<PathBuf>,
+}
+
+impl Toolkit {
+    /// The path of libdevice. `caller` is the function that needs it, for the message.
+    pub(crate) fn libdevice(&self, caller: &str) -> Result<PathBuf, Error> {
+        if let Some(chosen) = variable(LIBDEVICE_VARIABLE) {
+            let found = if chosen.is_file() { Some(chosen.clone()) } else { below(&chosen, LIBDEVICE_PLACES) };
+            return found.ok_or_else(|| {
+                let message = format!("{LIBDEVICE_VARIABLE} is `{}`, and libdevice is not there", chosen.display());
+                Error::new(ErrorKind::Environment, message).with_help("point it at `libdevice.10.bc`, or unset it")
+            });
+        }
+        self.find(LIBDEVICE_PLACES).ok_or_else(|| {
+            Error::new(ErrorKind::Environment, format!("`{caller}` is in NVIDIA's libdevice, which was not found"))
+                .with_help(format!(
+                    "run `pip install nvidia-nvvm`, install a CUDA toolkit, or set {LIBDEVICE_VARIABLE} to the path of \
+                     `libdevice.10.bc`"
+                ))
+        })
+    }
+
+    /// Assembles PTX into a cubin.
+    pub(crate) fn assemble(&self, ptx: &str, arch: Arch) -> Result<Vec<u8>, Error> {
+        let ptxas = self.find(&["bin/ptxas"]).ok_or_else(|| {
+            Error::new(ErrorKind::Environment, "a cubin is made by NVIDIA's `ptxas`, which was not found")
+                .with_help("run `pip install nvidia-cuda-nvcc`, or install a CUDA toolkit and set CUDA_HOME")
+        })?;
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::Environment, format!("`{}` failed: {cause}", ptxas.display()))
+        };
+        let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
+        let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
+        fs::write(&input, ptx).map_err(|error| failed(&error))?;
+        let run = Command::new(&ptxas)
+            .arg(format!("--gpu-name={arch}"))
+            .arg("--output-file")
+            .args([&output, &input])
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| failed(&error))?;
+        if !run.status.success() {
+            let complaint = String::from_utf8_lossy(&run.stderr);
+            return Err(if complaint.trim().is_empty() { failed(&run.status) } else { failed(&complaint.trim()) });
+        }
+        fs::read(output).map_err(|error| failed(&error))
+    }
+
+    fn find(&self, places: &[&str]) -> Option<PathBuf> {
+        self.roots().flat_map(with_wheels).find_map(|root| below(&root, places))
+    }
+
+    /// The most deliberate choice comes first.
+    fn roots(&self) -> impl Iterator<Item = PathBuf> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let prefixes_on_path: Vec<_> = env::split_paths(&path)
+            .filter(|folder| folder.is_absolute())
+            .filter_map(|folder| folder.parent().map(Path::to_path_buf))
+            .collect();
+        (self.extra_roots.iter().cloned())
+            .chain(ROOT_VARIABLES.iter().filter_map(|name| variable(name)))
+            .chain(checkout_environment())
+            .chain(prefixes_on_path)
+            .chain(variable("HOME").map(|home| home.join(".local")))
+            .chain(SYSTEM_ROOTS.iter().map(PathBuf::from))
+    }
+}
+
+/// The environment that `scripts/demo` sets up, when this program lies in such a checkout.
+fn checkout_environment() -> Option<PathBuf> {
+    let program = env::current_exe().ok()?;
+    let checkout = program.ancestors().find(|folder| folder.join("Cargo.toml").is_file())?;
+    Some(checkout.join(".venv"))
+}
+
+/// `root` itself, and the wheels in it, whether it is a Python prefix or a `site-packages`.
+fn with_wheels(root: PathBuf) -> Vec<PathBuf> {
+    let mut pythons: Vec<_> = (fs::read_dir(root.join("lib")).into_iter().flatten().flatten())
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"))
+        .map(|entry| entry.path())
+        .collect();
+    pythons.sort();
+    let packages = pythons.iter().flat_map(|python| [python.join("site-packages"), python.join("dist-packages")]);
+    let wheels = packages.chain([root.clone()]).flat_map(|site| WHEEL_FOLDERS.iter().map(move |name| site.join(name)));
+    [root].into_iter().chain(wheels).collect()
+}
+
+fn below(root: &Path, places: &[&str]) -> Option<PathBuf> {
+    places.iter().map(|place| root.join(place)).find(|path| path.is_file())
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

@@ -1,0 +1,236 @@
+//! A module on its way through the stages.
+
+use kdrv_dialects::{Builder, Context, Entry, Module, Op, ValueMap};
+use kdrv_passes::{Checks, PassContext};
+use kdrv_runtime::{Artifact, ArtifactKernel, Facts, sim::Site};
+
+use crate::{
+    Arch, Compiler, Error, ErrorKind, Output, Remark, Stage,
+    llvm::{DeviceModule, HostCode},
+    pipeline::{self, Pipeline, check},
+};
+
+pub(crate) const TUNED_SUFFIX: &str = "__tuned";
+
+/// What a module records about itself.
+pub(crate) mod key {
+    pub(crate) const STAGE: &str = "stage";
+    pub(crate) const ARCH: &str = "arch";
+    pub(crate) const BLOCK: &str = "block";
+}
+
+pub(crate) struct Unit {
+    pub(crate) module: Module,
+    pub(crate) stage: Stage,
+    pub(crate) arch: Arch,
+    pub(crate) context: PassContext,
+    pub(crate) skipped: Vec<String>,
+}
+
+impl Unit {
+    /// Takes a module at `stage`, and records in it the options that its later stages depend on.
+    pub(crate) fn new(compiler: &Compiler, module: Module, stage: Stage) -> Result<Self, Error> {
+        if stage < Stage::Tuned {
+            compiler.block.inspect(|block| module.record(key::BLOCK, block));
+            for kernel in module.kernels() {
+                let mut entry = kernel.entry()?;
+                entry.options.pipeline = compiler.pipeline_for(&entry.options)?;
+                kernel.set_entry(&entry);
+            }
+        }
+        let arch = module.recorded(key::ARCH)?.or(compiler.arch).unwrap_or_default();
+        Ok(Self::at(compiler, module, stage, arch))
+    }
+
+    /// Takes back text that `text` gave, for any architecture.
+    pub(crate) fn revive(compiler: &Compiler, text: &str, stage: Stage, arch: Arch) -> Result<Self, Error> {
+        let module = Module::parse(&Context::new(), "kernel", text).map_err(|why| Error::from(why).into_bug())?;
+        Ok(Self::at(compiler, module, stage, arch))
+    }
+
+    fn at(compiler: &Compiler, module: Module, stage: Stage, arch: Arch) -> Self {
+        module.record(key::STAGE, &stage);
+        module.record(key::ARCH, &arch);
+        let context = PassContext { arch: arch.number(), ignore_profit: compiler.tune_always, remarks: Vec::new() };
+        Self { module, stage, arch, context, skipped: Vec::new() }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.module.to_text(true)
+    }
+
+    pub(crate) fn remarks(&self) -> Vec<Remark> {
+        self.context.remarks.iter().cloned().map(Remark).collect()
+    }
+
+    /// Compiles ahead of time, and gives the stages from `first` to `last` that the module has not already passed.
+    pub(crate) fn outputs(mut self, compiler: &Compiler, first: Stage, last: Stage) -> Result<Vec<Output>, Error> {
+        if last < self.stage {
+            return Err(Error::new(ErrorKind::Usage, format!("the input is at the {} stage, past {last}", self.stage)));
+        }
+        let mut outputs = Vec::new();
+        let mut emit = |unit: &Self, stage: Stage, make: &dyn Fn() -> Result<Vec<u8>, Error>| {
+            if (first..=last).contains(&stage) {
+                outputs.push(Output { stage, bytes: make()?, remarks: unit.remarks(), skipped: unit.skipped.clone() });
+            }
+            Ok::<_, Error>(())
+        };
+        loop {
+            emit(&self, self.stage, &|| Ok(self.text().into()))?;
+            if self.stage == last.min(Stage::Nvvm) {
+                break;
+            }
+            self.advance(compiler)?;
+        }
+        if last >= Stage::Llvm {
+            let llvm = self.llvm(compiler)?;
+            emit(&self, Stage::Llvm, &|| Ok(llvm.to_text().into()))?;
+            if last >= Stage::Ptx {
+                let ptx = llvm.into_ptx()?;
+                emit(&self, Stage::Ptx, &|| Ok(ptx.clone().into()))?;
+                emit(&self, Stage::Cubin, &|| compiler.toolkit.assemble(&ptx, self.arch))?;
+                emit(&self, Stage::Artifact, &|| Ok(self.artifact(&ptx)?.to_bytes()))?;
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// Goes on to the next MLIR stage, as it is made ahead of time.
+    fn advance(&mut self, compiler: &Compiler) -> Result<(), Error> {
+        match self.stage {
+            Stage::Array => self.reach(Stage::Simt),
+            Stage::Simt => self.tune_ahead(compiler),
+            Stage::Tuned => self.lower_to_gpu(Checks::None).map(drop),
+            _ => {
+                kdrv_passes::to_nvvm(&mut self.module, &mut self.context)?;
+                self.reach(Stage::Nvvm)
+            }
+        }
+    }
+
+    fn reach(&mut self, stage: Stage) -> Result<(), Error> {
+        self.stage = stage;
+        self.module.record(key::STAGE, &stage);
+        check(&mut self.module)
+    }
+
+    /// Gives each kernel its general entry and, beside it, one for the usual launch.
+    fn tune_ahead(&mut self, compiler: &Compiler) -> Result<(), Error> {
+        let entries = self.module.entries()?;
+        let pipelines = entries.iter().map(|(_, entry)| pipeline_of(compiler, entry)).collect::<Result<Vec<_>, _>>()?;
+        if pipelines.iter().any(|pipeline| *pipeline != pipelines[0]) {
+            return self.tune_apart(compiler);
+        }
+        let pipeline = &pipelines[0];
+        self.prepare(pipeline)?;
+        for (symbol, entry) in entries.iter().filter(|_| pipeline.uses_facts) {
+            let (kernel, twin) = (self.kernel(symbol)?, format!("{symbol}{TUNED_SUFFIX}"));
+            if let Some(other) = self.module.symbol(&twin) {
+                return Err(other.location().error(format!("`{twin}` is the name of the tuned `{symbol}`")).into());
+            }
+            let block = self.module.recorded(key::BLOCK)?.unwrap_or_else(|| kdrv_passes::usual_block(kernel));
+            kdrv_passes::add_variant(&self.module, kernel, &twin, &Facts::usual(&entry.signature, block))?;
+        }
+        self.tune(compiler, pipeline)
+    }
+
+    /// A pass sees a whole module, so kernels that differ in their pipelines are each tuned in one of their own.
+    fn tune_apart(&mut self, compiler: &Compiler) -> Result<(), Error> {
+        let mut parts = Vec::new();
+        for kernel in self.module.kernels() {
+            let module = Module::new(self.module.context());
+            self.module.op().attrs().iter().for_each(|(name, attr)| module.op().set_attr(name, attr));
+            let members = self.module.body().ops().into_iter();
+            members.filter(|op| *op == kernel || op.name() != kernel.name()).for_each(|op| copy_into(&module, op));
+            let mut part = Self::at(compiler, module, self.stage, self.arch);
+            part.tune_ahead(compiler)?;
+            self.context.remarks.append(&mut part.context.remarks);
+            parts.push(part.module);
+        }
+        self.module.body().ops().into_iter().for_each(Op::erase);
+        for op in parts.iter().flat_map(|part| part.body().ops()) {
+            if op.symbol().is_none_or(|symbol| self.module.symbol(&symbol).is_none()) {
+                copy_into(&self.module, op);
+            }
+        }
+        self.reach(Stage::Tuned)
+    }
+
+    /// What every variant of a kernel starts with.
+    pub(crate) fn prepare(&mut self, pipeline: &Pipeline) -> Result<(), Error> {
+        kdrv_passes::prepare(&mut self.module, &mut self.context, pipeline.fastmath)?;
+        check(&mut self.module)
+    }
+
+    /// Replaces the prepared kernel `symbol` by its variant for these facts.
+    pub(crate) fn assume(&self, symbol: &str, facts: &Facts) -> Result<(), Error> {
+        let kernel = self.kernel(symbol)?;
+        kdrv_passes::add_variant(&self.module, kernel, &format!("{symbol}{TUNED_SUFFIX}"), facts)?;
+        kernel.erase();
+        Ok(())
+    }
+
+    pub(crate) fn tune(&mut self, compiler: &Compiler, pipeline: &Pipeline) -> Result<(), Error> {
+        self.module.sweep();
+        pipeline.run(&mut self.module, &mut self.context, &compiler.custom_passes)?;
+        self.reach(Stage::Tuned)
+    }
+
+    fn lower_to_gpu(&mut self, checks: Checks) -> Result<Vec<Site>, Error> {
+        let sites = kdrv_passes::to_gpu(&mut self.module, &mut self.context, checks)?;
+        self.reach(Stage::Gpu).map(|()| sites)
+    }
+
+    /// From `tuned` or later.
+    pub(crate) fn ptx(&mut self, compiler: &Compiler) -> Result<String, Error> {
+        while self.stage < Stage::Nvvm {
+            self.advance(compiler)?;
+        }
+        self.llvm(compiler)?.into_ptx()
+    }
+
+    /// From `tuned`.
+    pub(crate) fn host_code(&mut self, checks: Checks) -> Result<(HostCode, Vec<Site>), Error> {
+        let sites = self.lower_to_gpu(checks)?;
+        kdrv_passes::to_host(&mut self.module, &mut self.context)?;
+        check(&mut self.module)?;
+        Ok((HostCode::new(&self.module)?, sites))
+    }
+
+    fn llvm(&self, compiler: &Compiler) -> Result<DeviceModule, Error> {
+        let tuned = self.module.entries()?.into_iter().filter(|(_, entry)| entry.facts != Facts::default());
+        let describe = |(symbol, Entry { name, signature, facts, rule, .. }): (String, Entry)| {
+            format!("{symbol} is a variant of {name}, {signature}\n  facts: {facts}\n  launch: {rule}\n")
+        };
+        DeviceModule::new(&self.module, self.arch, &compiler.toolkit, &tuned.map(describe).collect::<String>())
+    }
+
+    fn artifact(&self, ptx: &str) -> Result<Artifact, Error> {
+        let mut kernels: Vec<ArtifactKernel> = Vec::new();
+        for (symbol, Entry { name, signature, written, facts, rule, .. }) in self.module.entries()? {
+            let variant = kdrv_runtime::Variant::new(symbol, facts, rule, ptx);
+            match kernels.iter_mut().find(|kernel| kernel.name == name && kernel.signature == signature) {
+                Some(kernel) => kernel.variants.push(variant),
+                None => kernels.push(ArtifactKernel::new(name, signature, written, vec![variant])),
+            }
+        }
+        let mut artifact = Artifact::new(self.arch.number());
+        kernels.into_iter().for_each(|kernel| artifact.add_kernel(kernel));
+        Ok(artifact)
+    }
+
+    fn kernel(&self, symbol: &str) -> Result<Op<'_>, Error> {
+        self.module.symbol(symbol).ok_or_else(|| Error::internal(format!("the kernel `{symbol}` was lost")))
+    }
+}
+
+pub(crate) fn pipeline_of(compiler: &Compiler, entry: &Entry) -> Result<Pipeline, Error> {
+    let list = entry.options.pipeline.as_deref().unwrap_or(pipeline::DEFAULT);
+    Pipeline::parse(list, &compiler.custom_passes)
+        .map_err(|error| error.with_kind(ErrorKind::Input).in_context(&format!("in the options of `{}`", entry.name)))
+}
+
+/// The two modules share a context.
+fn copy_into(module: &Module, op: Op<'_>) {
+    Builder::at_end(module.body(), op.location()).copy(op, &mut ValueMap::default());
+}

@@ -1,0 +1,97 @@
+//! One variant of a kernel, compiled and loaded on a device.
+
+use std::{fmt, sync::Arc};
+
+use kdrv_dialects::Entry;
+use kdrv_passes::Checks;
+use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, LaunchRule, LaunchShape};
+
+use crate::{Arch, Error, ErrorKind, Remark, Stage, recipe::Recipe};
+
+/// The code that runs one class of a kernel's launches.
+pub struct Variant {
+    recipe: Arc<Recipe>,
+    device: DeviceKind,
+    arch: Arch,
+    facts: Facts,
+    remarks: Vec<Remark>,
+    executable: Executable,
+}
+
+impl Variant {
+    pub(crate) fn compile(recipe: &Arc<Recipe>, device: &Device, facts: Facts) -> Result<Self, Error> {
+        let checks = match device.kind() {
+            DeviceKind::Cuda => None,
+            DeviceKind::SimTuned => Some(Checks::Accesses),
+            _ => Some(Checks::Indices),
+        };
+        if checks.is_some() && recipe.stage > Stage::Tuned {
+            let message = format!("the {} stage is too late for the simulator to add its checks", recipe.stage);
+            return Err(Error::new(ErrorKind::Input, message).with_help("give it `tuned`, `simt` or the Python source"));
+        }
+        let arch = Arch::for_device(device.compute_capability())?;
+        let mut unit = recipe.unit(&facts, arch, device.kind() == DeviceKind::Sim)?;
+        let Some((symbol, Entry { signature, rule, .. })) = unit.module.entries()?.pop() else {
+            return Err(Error::new(ErrorKind::Input, "a pass has removed the kernel"));
+        };
+        if facts == Facts::default() && rule != LaunchRule::AsWritten {
+            return Err(Error::new(
+                ErrorKind::Input,
+                format!("`{symbol}` needs no facts, so it must launch as written"),
+            ));
+        }
+        let executable = match checks {
+            None => device.load_ptx(&unit.ptx(&recipe.compiler)?, &symbol, &signature, rule)?,
+            Some(checks) => {
+                let (code, sites) = unit.host_code(checks)?;
+                let entry = code.entry(&symbol)?;
+                // SAFETY: the entry was compiled for this signature and rule, and lives in `code`.
+                unsafe { device.load_host(entry, sites, Arc::new(code), &signature, rule)? }
+            }
+        };
+        Ok(Self { recipe: recipe.clone(), device: device.kind(), arch, facts, remarks: unit.remarks(), executable })
+    }
+
+    pub(crate) fn is_for(&self, device: &Device) -> bool {
+        self.device == device.kind()
+    }
+
+    /// What it assumes of a launch.
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// How the shape that is asked for becomes the one that runs.
+    pub fn rule(&self) -> LaunchRule {
+        self.executable.rule()
+    }
+
+    /// Whether it assumes nothing, and launches as written.
+    pub fn is_general(&self) -> bool {
+        self.facts == Facts::default()
+    }
+
+    /// What each pass did to it, or declined to do.
+    pub fn remarks(&self) -> &[Remark] {
+        &self.remarks
+    }
+
+    /// Its PTX, compiled anew. For the simulator, that is what an `sm_90` would run.
+    pub fn ptx(&self) -> Result<String, Error> {
+        self.recipe.unit(&self.facts, self.arch, self.device == DeviceKind::Sim)?.ptx(&self.recipe.compiler)
+    }
+
+    /// Launches with the very shape and arguments that `Kernel::select` or `Kernel::cached` chose it for.
+    #[doc(hidden)]
+    pub fn launch(&self, shape: LaunchShape, args: &[Arg<'_>]) -> Result<(), Error> {
+        // SAFETY: the code was compiled for this signature and these facts. On the simulator it checks each access, and
+        // touches only device memory, to which Rust holds no references.
+        Ok(unsafe { self.executable.launch(shape, args) }?)
+    }
+}
+
+impl fmt::Debug for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Variant").field("facts", &self.facts).field("rule", &self.rule()).finish_non_exhaustive()
+    }
+}

@@ -1,1 +1,27 @@
-//! Reads kernels in Numba's CUDA dialect of Python into simt and num IR.
+//! Reads kernels in Numba's CUDA dialect of Python into `simt` and `num` IR.
+//!
+//! `syntax` parses. A [`Namespace`] gives the values of global names: `file` works them out from the text, and the
+//! Python package looks at live objects. `emit` then types a function and builds its IR in one walk, by the rules in
+//! [`typing`].
+//!
+//! This crate serves kdrv itself: its interface may change in any release.
+
+mod arguments;
+mod emit;
+mod file;
+mod function;
+mod host;
+mod library;
+mod object;
+mod options;
+mod source;
+mod syntax;
+pub mod typing;
+
+pub use emit::emit_kernel;
+pub use file::{Declared, Kernel, read_kernels};
+pub use function::{Function, LiveFunction};
+pub use library::named;
+pub use object::{Namespace, Object, Prototype};
+pub use options::set_option;
+pub use source::Source;

@@ -1,0 +1,153 @@
+//! Expressions, and the order in which their parts are evaluated.
+
+use kdrv_dialects::{Diagnostic, Scalar};
+
+use super::value::{Number, Value};
+use super::{Emitter, Result};
+use crate::host;
+use crate::syntax::{CompareOp, Expr, ExprKind, LogicalOp, UnOp};
+
+impl<'m> Emitter<'_, 'm> {
+    pub(super) fn expression(&mut self, expr: &Expr) -> Result<Value<'m>> {
+        self.at(expr.range, |this| {
+            this.step()?;
+            this.evaluate(&expr.kind)
+        })
+    }
+
+    fn evaluate(&mut self, expr: &ExprKind) -> Result<Value<'m>> {
+        Ok(match expr {
+            ExprKind::Constant(object) => self.constant(object)?,
+            ExprKind::Name(name) => self.name(name)?,
+            ExprKind::Attribute(base, name) => {
+                let base = self.expression(base)?;
+                self.attribute(&base, name)?
+            }
+            ExprKind::Subscript(base, index) => match self.expression(base)? {
+                Value::Array(array) => {
+                    let element = self.element(array, base, index)?;
+                    self.load(&element).into()
+                }
+                other => match other.as_tuple() {
+                    Some(items) => self.tuple_item(items, index)?,
+                    None => return Err(self.not_indexable(base, &other).into()),
+                },
+            },
+            ExprKind::Tuple(items) => self.tuple_display(items)?,
+            ExprKind::Unary(UnOp::Not, operand) => {
+                let holds = self.condition(operand)?;
+                self.not(holds).into()
+            }
+            ExprKind::Unary(op, operand) => {
+                let operand = self.expression(operand)?;
+                self.unary(*op, &operand)?.into()
+            }
+            ExprKind::Binary(op, left, right) => {
+                let (left, right) = (self.expression(left)?, self.expression(right)?);
+                self.binary(*op, &left, &right)?
+            }
+            ExprKind::Logical(op, operands) => self.short_circuit(*op, operands, Self::expression)?,
+            ExprKind::Compare(first, links) => {
+                let first = self.expression(first)?;
+                self.chain(&first, links)?
+            }
+            ExprKind::Conditional { test, then, orelse } => {
+                let holds = self.condition(test)?;
+                self.choose(holds, |this| this.expression(then), |this| this.expression(orelse))?
+            }
+            ExprKind::Call { callee, arguments, keywords } => self.call(callee, arguments, keywords)?,
+            ExprKind::Named(name, value) => {
+                let value = self.expression(value)?;
+                self.set_variable(name, value.clone())?;
+                value
+            }
+            ExprKind::Lambda(_) => return Err(self.inner_function().into()),
+            ExprKind::List(_) => return Err(self.container("a list").into()),
+            ExprKind::Set(_) => return Err(self.container("a set").into()),
+            ExprKind::Other(what @ ("a dict" | "a comprehension")) => return Err(self.container(what).into()),
+            ExprKind::Other(what) => return Err(self.error(format!("a kernel cannot use {what}")).into()),
+            ExprKind::Slice(_) => return Err(self.unsupported("a slice of an array").into()),
+            ExprKind::Starred(_) => return Err(self.error("`*` unpacks only into a tuple or a call").into()),
+        })
+    }
+
+    fn container(&self, what: &str) -> Diagnostic {
+        let help = "use a tuple for a few values, or an array that the host passes in";
+        self.error(format!("a kernel cannot use {what}")).with_help(help)
+    }
+
+    pub(super) fn inner_function(&self) -> Diagnostic {
+        self.unsupported("a function inside a kernel").with_help("define it outside, with `@cuda.jit(device=True)`")
+    }
+
+    /// The truth of `expr`. The operands of its `and` and `or` need no common type.
+    pub(super) fn condition(&mut self, expr: &Expr) -> Result<Number<'m>> {
+        let truth = self.at(expr.range, |this| {
+            let value = match &expr.kind {
+                ExprKind::Logical(op, operands) => {
+                    this.short_circuit(*op, operands, |this, operand| this.condition(operand).map(Value::from))?
+                }
+                _ => this.expression(expr)?,
+            };
+            Ok(this.truth(&value)?)
+        });
+        // With the test unknown, both branches may still give types to the next attempt.
+        Ok(self.defer(truth)?.unwrap_or_else(|| Number::of(self.b().bool(true))))
+    }
+
+    pub(super) fn truth(&self, value: &Value<'m>) -> Result<Number<'m>, Diagnostic> {
+        let known = match value {
+            Value::Number(number) => return Ok(self.cast(*number, Scalar::Bool)),
+            Value::Static(object) => Some(host::truth(object).unwrap_or(true)),
+            _ => value.as_tuple().map(|items| !items.is_empty()),
+        };
+        known.map(Number::bool).ok_or_else(|| {
+            let error = self.error("this is neither true nor false").with_label(format!("it is {}", value.describe()));
+            error.with_help("test one element, or the length")
+        })
+    }
+
+    fn short_circuit(
+        &mut self,
+        op: LogicalOp,
+        operands: &[Expr],
+        evaluate: fn(&mut Self, &Expr) -> Result<Value<'m>>,
+    ) -> Result<Value<'m>> {
+        let mut value = evaluate(self, &operands[0])?;
+        for operand in &operands[1..] {
+            let holds = self.truth(&value)?;
+            let settled = match value {
+                Value::Number(Number { ty: Scalar::Bool, .. }) => Number::bool(op == LogicalOp::Or).into(),
+                other => other,
+            };
+            value = match op {
+                LogicalOp::And => self.choose(holds, |this| evaluate(this, operand), |_| Ok(settled))?,
+                LogicalOp::Or => self.choose(holds, |_| Ok(settled), |this| evaluate(this, operand))?,
+            };
+        }
+        Ok(value)
+    }
+
+    /// `left < b < c ...`, which evaluates each operand once and stops at the first link that fails.
+    fn chain(&mut self, left: &Value<'m>, links: &[(CompareOp, Expr)]) -> Result<Value<'m>> {
+        let [(op, right), rest @ ..] = links else { return Ok(Number::bool(true).into()) };
+        let right = match (op, &right.kind) {
+            (CompareOp::In { .. }, ExprKind::Set(items)) => self.tuple_display(items)?,
+            (CompareOp::In { .. }, _) => self.iterable(right)?,
+            _ => self.expression(right)?,
+        };
+        let holds = self.compare(*op, left, &right)?;
+        if rest.is_empty() {
+            return Ok(holds.into());
+        }
+        let here = self.here;
+        self.choose(holds, |this| this.at(here, |this| this.chain(&right, rest)), |_| Ok(Number::bool(false).into()))
+    }
+
+    pub(super) fn number(&self, value: &Value<'m>) -> Result<Number<'m>, Diagnostic> {
+        match value {
+            Value::Number(number) => Ok(*number),
+            _ => Err(self.error(format!("a number is needed here, not {}", value.describe()))),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Variables, globals and attributes.
+
+use kdrv_dialects::{Const, Diagnostic, Scalar};
+use kdrv_runtime::ArgType;
+
+use super::value::{GroupKind, Number, Value};
+use super::{Emitter, Failure, Result};
+use crate::object::Object;
+use crate::syntax::Name;
+use crate::{Function, host, library};
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+const ALLOCATORS: &str =
+    "array asarray empty zeros ones full arange linspace empty_like zeros_like ones_like full_like";
+
+impl<'m> Emitter<'_, 'm> {
+    pub(super) fn name(&mut self, name: &Name) -> Result<Value<'m>> {
+        if self.locals.contains(name) {
+            return self.variables.get(name).cloned().ok_or_else(|| {
+                let error = self.error(format!("`{name}` is read before any value is assigned to it"));
+                Failure::Unset(error.with_help(format!("assign to `{name}` above this line")))
+            });
+        }
+        if !self.frozen.contains_key(name) {
+            let object = self.function.captured.get(name).cloned().or_else(|| self.globals.lookup(name));
+            self.frozen.insert(name.clone(), object.ok_or_else(|| self.undefined(name))?);
+        }
+        Ok(self.constant(&self.frozen[name])?)
+    }
+
+    fn undefined(&self, name: &str) -> Diagnostic {
+        let locals = self.locals.iter().chain(self.function.captured.keys()).map(|name| name.to_string());
+        let known = locals.chain(self.globals.names()).chain(library::members("builtins").map(String::from));
+        let error = self.error(format!("`{name}` is not defined"));
+        match name {
+            "math" | "operator" => error.with_help(format!("add `import {name}`")),
+            "np" => error.with_help("add `import numpy as np`"),
+            _ if name == "cuda" || Scalar::ALL.iter().any(|ty| ty.name() == name) => {
+                error.with_help(format!("add `from kdrv import {name}`"))
+            }
+            _ => with_suggestion(error, name, known),
+        }
+    }
+
+    pub(super) fn set_variable(&mut self, name: &Name, value: Value<'m>) -> Result<(), Diagnostic> {
+        if !self.locals.contains(name) {
+            let error = self.error(format!("a kernel cannot assign to `{name}`, which lives on the host"));
+            return Err(error.with_help("store the value in an array that the host passes in"));
+        }
+        self.variables.insert(name.clone(), value);
+        Ok(())
+    }
+
+    pub(super) fn default(&self, function: &Function, parameter: &Name) -> Result<Value<'m>, Diagnostic> {
+        let missing = || self.error(format!("`{}` is given no value for `{parameter}`", function.name()));
+        self.constant(function.defaults.get(parameter).ok_or_else(missing)?)
+    }
+
+    /// A literal or a global, as a kernel sees it.
+    pub(super) fn constant(&self, object: &Object) -> Result<Value<'m>, Diagnostic> {
+        let group = |fields, items: &[Object]| {
+            let items = items.iter().map(|item| self.constant(item)).collect::<Result<_, _>>()?;
+            Ok(Value::Group(GroupKind::Tuple(fields), items))
+        };
+        let (ty, number) = match object {
+            Object::Bool(_) => (Scalar::Bool, object),
+            Object::Int(value) if i64::try_from(*value).is_ok() => (Scalar::I64, object),
+            Object::Int(value) if u64::try_from(*value).is_ok() => (Scalar::U64, object),
+            Object::Int(value) => return Err(self.error(format!("{value} does not fit in 64 bits"))),
+            Object::Float(_) => (Scalar::F64, object),
+            Object::Complex(..) => (Scalar::C128, object),
+            Object::Typed(ty, number) => (*ty, &**number),
+            Object::Tuple(items) => return group(None, items),
+            Object::NamedTuple(fields, items) => return group(Some(fields.clone()), items),
+            Object::Library(path) if !library::is_supported(path) => return Err(self.unknown_member(path)),
+            Object::Collection(_) => {
+                return Err(self.unusable(object).with_help("make it a tuple, or pass it in as an array"));
+            }
+            Object::Unusable(_) => {
+                return Err(self.unusable(object).with_help("pass it as an argument, or assign it a plain constant"));
+            }
+            _ => return Ok(Value::Static(object.clone())),
+        };
+        Ok(Value::Number(match (number, host::int(number)) {
+            (_, Some(value)) => Number::known(ty, Const::Int(value)),
+            (Object::Float(value), _) => Number::known(ty, Const::Float(*value)),
+            (Object::Complex(real, imag), _) => {
+                let (b, part) = (self.b(), super::operators::part_of(ty));
+                Number::of(b.complex(b.float(part, *real), b.float(part, *imag)))
+            }
+            _ => return Err(self.unusable(object)),
+        }))
+    }
+
+    fn unusable(&self, object: &Object) -> Diagnostic {
+        let error = self.error(format!("a kernel cannot use `{}`", self.function.source.snippet(self.here)));
+        error.with_label(format!("this is {}", object.describe()))
+    }
+
+    fn unknown_member(&self, path: &str) -> Diagnostic {
+        let (module, name) = path.rsplit_once('.').unwrap_or(("", path));
+        let shown = Object::Library(path.into()).describe();
+        match module {
+            "numpy" if ALLOCATORS.split(' ').any(|allocator| allocator == name) => self
+                .error(format!("a kernel cannot allocate an array with {shown}"))
+                .with_help("make the array on the host and pass it in"),
+            "cuda" | "math" if !library::members(module).any(|member| member == name) => {
+                let error = self.error(format!("`{module}` has nothing called `{name}` that a kernel can use"));
+                with_suggestion(error, name, library::members(module))
+            }
+            _ => self.error(format!("{shown} is not supported in kernels yet")),
+        }
+    }
+
+    pub(super) fn attribute(&self, base: &Value<'m>, name: &str) -> Result<Value<'m>, Diagnostic> {
+        let missing = |known: &[&str]| {
+            let error = self.error(format!("there is no attribute `{name}`"));
+            with_suggestion(error.with_label(format!("this is an attribute of {}", base.describe())), name, known)
+        };
+        match (base, name) {
+            (Value::Array(array), _) => self.array_attribute(*array, name),
+            (Value::Number(number), "real") => Ok(self.real(*number).into()),
+            (Value::Number(number), "imag") => Ok(self.imag(*number).into()),
+            (Value::Number(_), "conjugate" | "view") => Err(self.unsupported(format!("the method `{name}`"))),
+            (Value::Number(_), _) => Err(missing(&["real", "imag"])),
+            (Value::Group(kind, items), _) => {
+                let fields = match kind {
+                    GroupKind::Tuple(fields) => fields.iter().flat_map(|all| all.iter()).map(|name| &**name).collect(),
+                    GroupKind::Range => vec!["start", "stop", "step"],
+                };
+                let position = fields.iter().position(|field| *field == name);
+                position.and_then(|position| items.get(position).cloned()).ok_or_else(|| missing(&fields))
+            }
+            (Value::Static(Object::Library(path)), _) => match library::dimensions(path) {
+                Some(kind) => {
+                    let axis = AXES.iter().position(|axis| *axis == name);
+                    let axis = axis.ok_or_else(|| missing(&[]).with_help("its attributes are `x`, `y` and `z`"))?;
+                    Ok(Number::of(self.b().index(kind, axis)).into())
+                }
+                None => self.constant(&library::member(path, name)),
+            },
+            (Value::Static(Object::Module(module)), _) => match module.lookup(name) {
+                Some(member) => self.constant(&member),
+                None => Err(with_suggestion(missing(&[]), name, module.names())),
+            },
+            (Value::Static(Object::Type(ArgType::Scalar(_))), "type") => Ok(base.clone()),
+            (Value::Static(_), _) => Err(missing(&[])),
+        }
+    }
+}
+
+pub fn with_suggestion(error: Diagnostic, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Diagnostic {
+    match library::closest(name, known) {
+        Some(meant) => error.with_help(format!("did you mean `{}`?", meant.as_ref())),
+        None => error,
+    }
+}

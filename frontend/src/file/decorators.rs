@@ -1,0 +1,149 @@
+//! Definitions of functions, and `cuda.jit` in each of its forms.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kdrv_dialects::{Diagnostic, KernelOptions};
+
+use super::expressions::prototype;
+use super::{Declared, Jitted, Reader};
+use crate::object::{Object, Prototype};
+use crate::syntax::{Expr, ExprKind, FunctionDef, Name, Range, walk};
+use crate::{Function, host, options};
+
+/// `cuda.jit` or `numba.njit`, with its arguments.
+pub(super) struct Decorator {
+    range: Range,
+    makes_kernel: bool,
+    prototypes: Result<Vec<Prototype>, Diagnostic>,
+    options: Result<KernelOptions, Diagnostic>,
+}
+
+impl Decorator {
+    /// The bare decorator, if `object` is one.
+    pub(super) fn named(object: &Object, range: Range) -> Option<Self> {
+        let makes_kernel = match object {
+            Object::Library(path) if **path == *"cuda.jit" => true,
+            Object::Library(path) if matches!(&**path, "numba.jit" | "numba.njit") => false,
+            _ => return None,
+        };
+        Some(Self { range, makes_kernel, prototypes: Ok(Vec::new()), options: Ok(KernelOptions::default()) })
+    }
+
+    fn declared(&self, reader: &Reader) -> Result<Declared, Diagnostic> {
+        let signatures = self.prototypes.clone()?.into_iter().map(|Prototype { parameters, result }| match result {
+            None => Ok(parameters),
+            Some(result) => Err(reader
+                .source
+                .error(self.range, format!("a kernel returns nothing, but this signature returns {result}"))
+                .with_help(format!("write `{parameters}`, or pass `device=True` for a function that kernels call"))),
+        });
+        Ok(Declared { signatures: signatures.collect::<Result<_, _>>()?, options: self.options.clone()? })
+    }
+}
+
+impl Reader {
+    /// The value that a `def` or a lambda gives.
+    pub(super) fn define(&mut self, def: &Arc<FunctionDef>) -> Object {
+        let with_default = def.parameters.iter().filter_map(|p| Some((p.name.clone(), p.default.as_ref()?)));
+        let defaults = with_default.map(|(name, default)| (name, self.evaluate(default))).collect();
+        self.time += 1;
+        let function = Function {
+            source: self.source.clone(),
+            def: def.clone(),
+            identity: self.time,
+            globals: None,
+            captured: self.closure(def),
+            defaults,
+            prototypes: Ok(Vec::new()),
+            fastmath: false,
+        };
+        def.decorators.iter().rev().fold(Object::Function(Arc::new(function)), |function, expr| {
+            let decorated = self.decorator(expr).and_then(|decorator| self.decorate(&decorator, function));
+            decorated.unwrap_or_else(|| self.unknown(expr.range))
+        })
+    }
+
+    /// The enclosing function's variables. A closure sees later assignments too, so those that have one are unknown.
+    fn closure(&self, def: &FunctionDef) -> BTreeMap<Name, Object> {
+        let Some(frame) = self.frames.last() else { return BTreeMap::new() };
+        let mut captured = frame.variables.clone();
+        for stmt in walk::statements(&frame.def.body).filter(|stmt| stmt.range.start >= def.range.end) {
+            let assigned = walk::bound_names(std::slice::from_ref(stmt));
+            captured.extend(assigned.into_iter().map(|name| (name, self.unknown(stmt.range))));
+        }
+        captured
+    }
+
+    pub(super) fn decorator(&mut self, expr: &Expr) -> Option<Decorator> {
+        let is_path = |expr: &Expr| matches!(expr.kind, ExprKind::Name(_) | ExprKind::Attribute(..));
+        match &expr.kind {
+            ExprKind::Call { callee, arguments, keywords } if is_path(callee) => {
+                let bare = Decorator::named(&self.evaluate(callee), expr.range)?;
+                Some(self.with_arguments(bare, expr.range, arguments, keywords))
+            }
+            _ if is_path(expr) => Decorator::named(&self.evaluate(expr), expr.range),
+            _ => None,
+        }
+    }
+
+    pub(super) fn with_arguments(
+        &mut self,
+        mut decorator: Decorator,
+        range: Range,
+        arguments: &[Expr],
+        keywords: &[(Name, Expr)],
+    ) -> Decorator {
+        decorator.range = range;
+        let mut signatures: Vec<_> = arguments.iter().collect();
+        for (name, expr) in keywords {
+            if matches!(&**name, "func_or_sig" | "signature_or_function") {
+                signatures.push(expr);
+                continue;
+            }
+            let value = self.evaluate(expr);
+            if **name == *"device" && host::truth(&value) == Some(true) {
+                decorator.makes_kernel = false;
+            }
+            decorator.options = decorator.options.and_then(|mut options| {
+                options::set_option(&mut options, name, &value).map_err(|why| self.source.error(expr.range, why))?;
+                Ok(options)
+            });
+        }
+        decorator.prototypes = match signatures[..] {
+            [] => Ok(Vec::new()),
+            [expr] => prototypes(self.evaluate(expr)).map_err(|why| self.source.error(expr.range, why)),
+            [_, extra, ..] => Err(self
+                .source
+                .error(extra.range, "`jit` takes one signature, or a list of them")
+                .with_help("give options by name, as in `device=True`")),
+        };
+        decorator
+    }
+
+    pub(super) fn decorate(&mut self, decorator: &Decorator, function: Object) -> Option<Object> {
+        let Object::Function(plain) = function else { return None };
+        let fastmath = decorator.options.as_ref().is_ok_and(|options| options.fastmath);
+        let prototypes = decorator.prototypes.clone();
+        let function = Arc::new(Function { prototypes, fastmath, ..Function::clone(&plain) });
+        if decorator.makes_kernel {
+            let declared = decorator.declared(self);
+            self.jitted.push(Jitted { function: function.clone(), declared, time: self.time });
+        }
+        Some(Object::Function(function))
+    }
+}
+
+fn prototypes(object: Object) -> Result<Vec<Prototype>, String> {
+    let one = |object: &Object| match object {
+        Object::Str(text) => Prototype::parse(text),
+        Object::Signature(prototype) => Ok(prototype.clone()),
+        Object::Tuple(types) if let Some(Object::Signature(prototype)) = prototype(None, types) => Ok(prototype),
+        _ => Err(format!("cannot read this signature: it is {}", object.describe())),
+    };
+    match &object {
+        Object::None => Ok(Vec::new()),
+        Object::Collection(all) => all.iter().map(one).collect(),
+        _ => Ok(vec![one(&object)?]),
+    }
+}

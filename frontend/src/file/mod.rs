@@ -1,0 +1,261 @@
+//! Finds the kernels of a file, and the values of its globals, without running it.
+//!
+//! The top-level statements are followed in order, as an import would run them. Whatever cannot be worked out becomes
+//! [`Object::Unusable`], which is an error only if a kernel uses it.
+
+mod decorators;
+mod expressions;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kdrv_dialects::{Diagnostic, KernelOptions};
+use kdrv_runtime::Signature;
+
+use crate::object::{Namespace, Object};
+use crate::source::Source;
+use crate::syntax::{Expr, ExprKind, FunctionDef, Import, Name, Range, Stmt, StmtKind, walk, with_stack};
+use crate::{Function, host, library};
+
+/// A function of a file that `cuda.jit` makes a kernel of.
+#[non_exhaustive]
+pub struct Kernel {
+    /// The global that holds it.
+    pub name: String,
+    /// Its code and its globals.
+    pub function: Arc<Function>,
+    /// What its decorator says, or why that cannot be read.
+    pub declared: Result<Declared, Diagnostic>,
+}
+
+/// The arguments of `cuda.jit`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Declared {
+    /// Empty if the types are left to the launch.
+    pub signatures: Vec<Signature>,
+    /// Its keywords.
+    pub options: KernelOptions,
+}
+
+/// The kernels of a Python file, in the order of their definitions.
+pub fn read_kernels(file_name: &str, text: &str) -> Result<Vec<Kernel>, Diagnostic> {
+    let source = Source::parse(file_name, text)?;
+    let mut reader = Reader::new(source.clone());
+    reader.block(&source.body);
+    let Reader { history, jitted, time: end, .. } = reader;
+    let history = Arc::new(history);
+    let kernels = jitted.into_iter().filter_map(|Jitted { function, declared, time }| {
+        let holders = history.0.iter().filter_map(|(name, values)| match values.last()? {
+            (time, Object::Function(held)) if Arc::ptr_eq(held, &function) => Some((time, name)),
+            _ => None,
+        });
+        let name = holders.min()?.1.to_string();
+        let is_eager = declared.as_ref().is_ok_and(|declared| !declared.signatures.is_empty());
+        let globals = Globals { history: history.clone(), time: if is_eager { time } else { end } };
+        let function = Arc::new(Function { globals: Some(Arc::new(globals)), ..Function::clone(&function) });
+        Some(Kernel { name, function, declared })
+    });
+    Ok(kernels.collect())
+}
+
+/// Every value that each global has had, and when it got it.
+#[derive(Default)]
+struct History(BTreeMap<Name, Vec<(usize, Object)>>);
+
+impl History {
+    fn lookup(&self, name: &str, time: usize) -> Option<Object> {
+        let known = self.0.get(name).and_then(|values| values.iter().rfind(|(since, _)| *since <= time));
+        known.map(|(_, value)| value.clone()).or_else(|| library::builtin(name))
+    }
+}
+
+/// The globals at one moment. A kernel with a signature sees those of its decoration, and any other the last.
+struct Globals {
+    history: Arc<History>,
+    time: usize,
+}
+
+impl Namespace for Globals {
+    fn lookup(&self, name: &str) -> Option<Object> {
+        let too_late = "assigned only after the kernel's decorator, whose signature freezes the globals";
+        let later = || self.history.0.contains_key(name).then(|| Object::unusable(too_late));
+        self.history.lookup(name, self.time).or_else(later)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.history.0.keys().map(|name| name.to_string()).collect()
+    }
+}
+
+struct Jitted {
+    function: Arc<Function>,
+    declared: Result<Declared, Diagnostic>,
+    time: usize,
+}
+
+/// A call of a function that makes kernels or constants.
+struct Frame {
+    def: Arc<FunctionDef>,
+    variables: BTreeMap<Name, Object>,
+}
+
+struct Reader {
+    source: Arc<Source>,
+    history: History,
+    /// Counts assignments and definitions.
+    time: usize,
+    /// The names that some function declares `global` or `nonlocal` and assigns to.
+    volatile: walk::Names,
+    frames: Vec<Frame>,
+    calls: usize,
+    jitted: Vec<Jitted>,
+}
+
+impl Reader {
+    fn new(source: Arc<Source>) -> Self {
+        let mut volatile = walk::Names::new();
+        for def in walk::functions(&source.body) {
+            volatile.extend(walk::outer_names(&def.body).intersection(&walk::bound_names(&def.body)).cloned());
+        }
+        let history = History::default();
+        let mut reader = Self { source, history, time: 0, volatile, frames: Vec::new(), calls: 0, jitted: Vec::new() };
+        reader.bind(&"__name__".into(), Object::Str("kernels".into()));
+        reader
+    }
+
+    /// The value of something that only running the file could tell.
+    fn unknown(&self, range: Range) -> Object {
+        let line = self.source.span(range).line;
+        Object::unusable(format!("known only by running line {line}, and kdrv reads a file without running it"))
+    }
+
+    fn lookup(&self, name: &str) -> Option<Object> {
+        let local = self.frames.last().and_then(|frame| frame.variables.get(name));
+        local.cloned().or_else(|| self.history.lookup(name, self.time))
+    }
+
+    fn bind(&mut self, name: &Name, mut value: Object) {
+        if self.volatile.contains(name) {
+            value = Object::unusable("changed by a function, and kdrv reads a file without running it");
+        }
+        self.time += 1;
+        match self.frames.last_mut() {
+            Some(frame) => drop(frame.variables.insert(name.clone(), value)),
+            None => self.history.0.entry(name.clone()).or_default().push((self.time, value)),
+        }
+    }
+
+    fn forget(&mut self, names: walk::Names, range: Range) {
+        for name in names {
+            self.bind(&name, self.unknown(range));
+        }
+    }
+
+    /// Follows a block, and gives the value of the `return` that ends it, if one does.
+    fn block(&mut self, block: &[Stmt]) -> Option<Object> {
+        block.iter().find_map(|stmt| with_stack(|| self.statement(stmt)))
+    }
+
+    fn statement(&mut self, stmt: &Stmt) -> Option<Object> {
+        let mut inline = walk::Names::new();
+        stmt.operands().iter().for_each(|operand| operand.inline_bindings(&mut inline));
+        self.forget(inline, stmt.range);
+        match &stmt.kind {
+            StmtKind::Import(imports) => imports.iter().for_each(|import| self.import(import, stmt.range)),
+            StmtKind::Assign { targets, value } => {
+                let value = self.evaluate(value);
+                targets.iter().for_each(|target| self.assign(target, value.clone()));
+            }
+            StmtKind::AugAssign { target, op, value } => {
+                let result = host::binary(*op, &self.evaluate(target), &self.evaluate(value));
+                self.assign(target, result.unwrap_or_else(|| self.unknown(stmt.range)));
+            }
+            StmtKind::Def(def) => {
+                let function = self.define(def);
+                self.bind(&def.name, function);
+            }
+            StmtKind::If { test, body, orelse } => {
+                return match host::truth(&self.evaluate(test)) {
+                    Some(holds) => self.block(if holds { body } else { orelse }),
+                    None => self.skip(stmt),
+                };
+            }
+            StmtKind::Try { body, finally, .. } if body.iter().all(cannot_fail) => {
+                self.block(body);
+                return self.block(finally);
+            }
+            StmtKind::Return(value) => return Some(value.as_ref().map_or(Object::None, |value| self.evaluate(value))),
+            _ => return self.skip(stmt),
+        }
+        None
+    }
+
+    /// Passes over a statement, and forgets whatever it may have changed.
+    fn skip(&mut self, stmt: &Stmt) -> Option<Object> {
+        let block = std::slice::from_ref(stmt);
+        let mut mentioned = walk::Names::new();
+        for inner in walk::statements(block) {
+            inner.operands().into_iter().chain(inner.targets()).for_each(|expr| expr.reads(&mut mentioned));
+        }
+        self.forget_collections(mentioned, stmt.range);
+        self.forget(walk::bound_names(block), stmt.range);
+        let may_return = walk::statements(block).any(|inner| matches!(inner.kind, StmtKind::Return(_)));
+        may_return.then(|| self.unknown(stmt.range))
+    }
+
+    fn forget_collections(&mut self, mut names: walk::Names, range: Range) {
+        names.retain(|name| matches!(self.lookup(name), Some(Object::Collection(_))));
+        self.forget(names, range);
+    }
+
+    fn import(&mut self, Import { name, path }: &Import, range: Range) {
+        match (&**name, library::import(path)) {
+            ("*", Some(Object::Library(module))) => {
+                for name in library::exports(&module) {
+                    self.bind(&name.into(), library::member(&module, name));
+                }
+            }
+            ("*", _) => {
+                let mut names: walk::Names = self.history.0.keys().cloned().collect();
+                names.retain(|name| !matches!(self.lookup(name), Some(Object::Library(_) | Object::Type(_))));
+                self.forget(names, range);
+            }
+            (_, Some(object)) => self.bind(name, object),
+            (_, None) => self.bind(name, Object::unusable(format!("imported as `{path}`, which kdrv does not read"))),
+        }
+    }
+
+    fn assign(&mut self, target: &Expr, value: Object) {
+        let is_plain = |targets: &[Expr]| !targets.iter().any(|target| matches!(target.kind, ExprKind::Starred(_)));
+        match (&target.kind, value) {
+            (ExprKind::Name(name), value) => self.bind(name, value),
+            (ExprKind::Tuple(targets) | ExprKind::List(targets), Object::Tuple(items))
+                if targets.len() == items.len() && is_plain(targets) =>
+            {
+                for (target, item) in targets.iter().zip(items.iter()) {
+                    with_stack(|| self.assign(target, item.clone()));
+                }
+            }
+            _ => {
+                for leaf in target.target_leaves() {
+                    let mut names = walk::Names::new();
+                    leaf.reads(&mut names);
+                    match leaf.kind {
+                        ExprKind::Name(_) => self.forget(names, target.range),
+                        _ => self.forget_collections(names, target.range),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Whether a statement in a `try` is an import of Numba, kdrv or the standard library, so that no handler matters.
+fn cannot_fail(stmt: &Stmt) -> bool {
+    match &stmt.kind {
+        StmtKind::Import(imports) => imports.iter().all(|import| library::import(&import.path).is_some()),
+        StmtKind::Assign { value, .. } => matches!(value.kind, ExprKind::Constant(_)),
+        _ => false,
+    }
+}

@@ -1,0 +1,154 @@
+//! A Python function: its source, and where its names get their values.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kdrv_dialects::{Diagnostic, Span};
+use kdrv_runtime::{ArgType, ArrayType, Layout, Scalar, Signature};
+
+use crate::object::{Namespace, Object, Prototype};
+use crate::source::Source;
+use crate::syntax::{Expr, ExprKind, FunctionDef, Name, ParameterKind, Stmt, StmtKind, walk};
+
+/// A kernel or a device function, before it has types.
+#[derive(Clone)]
+pub struct Function {
+    pub(crate) source: Arc<Source>,
+    pub(crate) def: Arc<FunctionDef>,
+    /// The address of a live function, or a serial number within a file.
+    pub(crate) identity: usize,
+    /// `None` shares the caller's, so that the functions of a file need not own each other in a cycle.
+    pub(crate) globals: Option<Arc<dyn Namespace>>,
+    /// The variables of enclosing functions, where `globals` does not include them.
+    pub(crate) captured: BTreeMap<Name, Object>,
+    pub(crate) defaults: BTreeMap<Name, Object>,
+    pub(crate) prototypes: Result<Vec<Prototype>, Diagnostic>,
+    pub(crate) fastmath: bool,
+}
+
+/// What a running Python knows about a function.
+pub struct LiveFunction<'a> {
+    /// The file that defines it.
+    pub source: Arc<Source>,
+    /// The name in its `def`, or `<lambda>`.
+    pub name: &'a str,
+    /// The line of its first decorator, or else of its `def`.
+    pub line: u32,
+    /// A line and a byte column in its body, which tell the lambdas of one line apart.
+    pub inside: Option<(u32, u32)>,
+    /// A number that no other function has while this one exists.
+    pub identity: usize,
+    /// Its closure, globals and builtins.
+    pub names: Arc<dyn Namespace>,
+    /// The default value of each parameter that has one.
+    pub defaults: Vec<(String, Object)>,
+    /// The signatures that its decorator declares.
+    pub prototypes: Vec<Prototype>,
+    /// Whether its decorator asks for approximate arithmetic.
+    pub fastmath: bool,
+}
+
+impl LiveFunction<'_> {
+    /// The function, or `None` if the source does not have exactly one at that place.
+    pub fn find(self) -> Option<Arc<Function>> {
+        Some(Arc::new(Function {
+            def: self.source.function(self.name, self.line, self.inside)?,
+            source: self.source,
+            identity: self.identity,
+            globals: Some(self.names),
+            captured: BTreeMap::new(),
+            defaults: self.defaults.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            prototypes: Ok(self.prototypes),
+            fastmath: self.fastmath,
+        }))
+    }
+}
+
+impl Function {
+    /// The name in its `def`.
+    pub fn name(&self) -> &str {
+        &self.def.name
+    }
+
+    /// The names of its parameters, in order.
+    pub fn parameter_names(&self) -> Vec<String> {
+        self.def.parameters.iter().map(|parameter| parameter.name.to_string()).collect()
+    }
+
+    /// Where its name stands in the source.
+    pub fn span(&self) -> Span {
+        self.source.span(self.def.name_range)
+    }
+
+    /// A signature for the user to copy and correct, guessed from how the body uses each parameter.
+    pub fn suggested_signature(&self) -> Signature {
+        let uses = Uses::of(&self.def.body);
+        let named = self.def.parameters.iter().filter(|parameter| parameter.kind != ParameterKind::Keywords);
+        Signature { args: named.map(|parameter| uses.guess(&parameter.name)).collect() }
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        (self.identity, &self.prototypes, self.fastmath) == (other.identity, &other.prototypes, other.fastmath)
+    }
+}
+
+/// The names that a body uses as arrays, with their ranks, and those that it uses as integers.
+#[derive(Default)]
+struct Uses {
+    ranks: BTreeMap<Name, usize>,
+    integers: walk::Names,
+}
+
+impl Uses {
+    fn of(body: &[Stmt]) -> Self {
+        let mut uses = Self::default();
+        for stmt in walk::statements(body) {
+            if let StmtKind::For { iter: Expr { kind: ExprKind::Name(name), .. }, .. } = &stmt.kind {
+                uses.array(name, 1);
+            }
+            for expr in stmt.operands().into_iter().chain(stmt.targets()).flat_map(Expr::descendants) {
+                uses.note(expr);
+            }
+        }
+        uses
+    }
+
+    fn note(&mut self, expr: &Expr) {
+        match &expr.kind {
+            ExprKind::Subscript(array, index) => {
+                if let ExprKind::Name(name) = &array.kind {
+                    self.array(name, if let ExprKind::Tuple(all) = &index.kind { all.len() } else { 1 });
+                }
+                index.reads(&mut self.integers);
+            }
+            ExprKind::Attribute(array, attribute) if ["size", "shape", "strides", "ndim"].contains(&&**attribute) => {
+                if let ExprKind::Name(name) = &array.kind {
+                    self.array(name, 1);
+                }
+            }
+            ExprKind::Call { callee, arguments, .. } => match (&callee.kind, &arguments[..]) {
+                (ExprKind::Name(callee), [Expr { kind: ExprKind::Name(name), .. }]) if **callee == *"len" => {
+                    self.array(name, 1);
+                }
+                (ExprKind::Name(callee), _) if **callee == *"range" => {
+                    arguments.iter().for_each(|argument| argument.reads(&mut self.integers));
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn array(&mut self, name: &Name, rank: usize) {
+        let known = self.ranks.entry(name.clone()).or_default();
+        *known = rank.max(*known);
+    }
+
+    fn guess(&self, name: &Name) -> ArgType {
+        let element = if self.integers.contains(name) { Scalar::I32 } else { Scalar::F32 };
+        match self.ranks.get(name) {
+            Some(&rank) => ArgType::Array(ArrayType { element, rank, layout: Layout::C }),
+            None => ArgType::Scalar(element),
+        }
+    }
+}

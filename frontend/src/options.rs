@@ -1,0 +1,54 @@
+//! The keywords of `cuda.jit`.
+
+use kdrv_dialects::KernelOptions;
+
+use crate::object::Object;
+use crate::{host, library};
+
+const KEYWORDS: &str = "fastmath pipeline fma debug lineinfo boundscheck opt literals link device";
+
+/// Numba's keywords that change no result, so that kdrv is free to ignore them.
+const HINTS: &str = "inline forceinline cache lto launch_bounds max_registers shared_memory_carveout nogil nopython";
+
+const FASTMATH_FLAGS: [&str; 8] = ["fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"];
+
+/// Applies one keyword of `cuda.jit`, or says what is wrong with it.
+pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Result<(), String> {
+    let wrong = |wanted: &str| format!("`{name}` must be {wanted}, but it is {}", value.describe());
+    let flag = || match value {
+        Object::Bool(_) | Object::Int(_) | Object::None | Object::Typed(..) => Ok(host::truth(value) == Some(true)),
+        _ => Err(wrong("True or False")),
+    };
+    match (name, value) {
+        ("fastmath", Object::Collection(flags) | Object::Tuple(flags)) => options.fastmath = is_fast(flags)?,
+        ("fastmath", _) => options.fastmath = flag()?,
+        ("fma", _) => options.fma = flag()?,
+        ("debug", _) => options.debug = flag()?,
+        ("lineinfo", _) => options.lineinfo = flag()?,
+        ("boundscheck", _) => options.boundscheck = flag()?,
+        ("device", _) => drop(flag()?),
+        ("opt" | "pipeline" | "link", Object::None) => {}
+        ("opt", _) if flag()? => {}
+        ("opt", _) => drop(options.pipeline.get_or_insert_with(|| "none".into())),
+        ("pipeline", Object::Str(passes)) => options.pipeline = Some(passes.to_string()),
+        ("pipeline", _) => return Err(wrong("a string, such as \"vectorize\"")),
+        ("link", Object::Collection(files) | Object::Tuple(files)) if files.is_empty() => {}
+        ("link" | "literals", _) => return Err(format!("the option `{name}` is not supported yet")),
+        _ if HINTS.split(' ').any(|hint| hint == name) => {}
+        _ => {
+            return Err(match library::closest(name, KEYWORDS.split(' ').chain(HINTS.split(' '))) {
+                Some(meant) => format!("`jit` has no option `{name}`; did you mean `{meant}`?"),
+                None => format!("`jit` has no option `{name}`"),
+            });
+        }
+    }
+    Ok(())
+}
+
+/// A flag allows an approximation and never demands one, so any set short of `fast` is compiled precisely.
+fn is_fast(flags: &[Object]) -> Result<bool, String> {
+    flags.iter().try_fold(false, |fast, flag| match flag {
+        Object::Str(flag) if FASTMATH_FLAGS.contains(&&**flag) => Ok(fast || **flag == *"fast"),
+        _ => Err(format!("each flag of `fastmath` must be one of {}", FASTMATH_FLAGS.join(", "))),
+    })
+}

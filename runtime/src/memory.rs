@@ -74,7 +74,7 @@ impl Memory {
             }
             None => {
                 let allocation = sim::Allocation::containing(&span)?;
-                (span.start, allocation.range(), allocation)
+                (span.start, allocation.range(), Arc::new((allocation, owner)))
             }
         };
         Ok((Memory { device: device.clone(), range, _owner: Some(owner) }, start))

@@ -129,7 +129,8 @@ impl<'m> Emitter<'_, 'm> {
     pub(super) fn abs(&self, number: Number<'m>) -> Number<'m> {
         match number.as_int() {
             _ if number.ty.is_complex() => self.math(MathFn::Hypot, &[self.real(number), self.imag(number)]),
-            _ if number.ty == Scalar::Bool || number.ty.is_unsigned() => number,
+            _ if number.ty == Scalar::Bool => self.cast(number, Scalar::I8),
+            _ if number.ty.is_unsigned() => number,
             Some(value) => Number::known(number.ty, Const::Int(crate::host::wrap(value.abs(), number.ty))),
             None => Number::of(self.b().unary(UnaryOp::Abs, number.emit(self.b()))),
         }

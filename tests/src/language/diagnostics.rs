@@ -1,0 +1,120 @@
+//! Each refusal, as the user sees it.
+
+use std::fmt::Write;
+
+use crate::support::compile_error;
+
+const HEAD: &str = "import math
+import numpy as np
+from numba import cuda
+WEIGHTS = [1, 2]
+def scale(v, by=2): return v * by
+def first(v): return pick(v)
+def pick(v): return v[0]
+def sign(v):
+    if v < 0: return -1
+def count(n): return count(n - 1)
+@cuda.jit('float32(float32[:])', device=True)
+def head(v): return v[0]
+";
+
+/// The reports for kernels with these bodies, in which `x` and `grid` are arrays and `i` is an integer.
+fn reports(bodies: &[&str]) -> String {
+    bodies.iter().fold(String::new(), |mut all, body| {
+        let kernel = "@cuda.jit('void(float32[:], int32[:, :], int64)')\ndef kernel(x, grid, i):";
+        let python = format!("{HEAD}{kernel}\n    {}\n", body.replace('\n', "\n    "));
+        writeln!(all, "{}\n", compile_error(&python).trim_end()).unwrap();
+        all
+    })
+}
+
+macro_rules! snapshots {
+    ($($name:ident: $bodies:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            insta::assert_snapshot!(reports(&$bodies));
+        }
+    )*};
+}
+
+snapshots! {
+    names: [
+        "x[0] = gird[0, 0]",
+        "x[0] = float32(1)",
+        "x[0] = cuda.threadidx.x",
+        "x[0] = cuda.threadIdx.w",
+        "x[0] = math.sqr(2)",
+        "x[0] = x.shap[0]",
+        "total += x[i]",
+        "for k in range(i):\n    x[k] = last\n    last = last + 1",
+        "global WEIGHTS\nWEIGHTS = 1",
+    ];
+    host_objects: [
+        "pair = [1, 2]",
+        "table = {1: 2}",
+        "scratch = np.zeros(4)",
+        "x[0] = WEIGHTS[0]",
+        "x[0] = 2**64",
+        "try:\n    pass\nfinally:\n    pass",
+        "with x: pass",
+    ];
+    types: [
+        "x[i / 2] = 0",
+        "x[0, 1] = 0",
+        "i[0] = 0",
+        "x[0] = x + 1",
+        "x[0] = x[1] >> 1",
+        "x[0] = 1j",
+        "if x: pass",
+        "v = x if i else 0",
+        "v = 0\nif i: v = (1, 2)\nx[0] = v",
+        "v = None\nwhile v is None or i: v = i",
+        "for k in i: pass",
+        "for k in range(0, i, 0): pass",
+        "return x[0]",
+        "break",
+    ];
+    tuples: [
+        "a, b, c = grid.shape",
+        "a, b = cuda.grid(1)",
+        "x[0] = x.shape[1]",
+        "x[0] = (1, 2.0)[i]",
+        "grid.shape[0] = 1",
+        "x[0] = i in x",
+    ];
+    calls: [
+        "x[0] = first(i)",
+        "x[0] = scale()",
+        "x[0] = scale(1, 2, 3)",
+        "x[0] = scale(1, bye=2)",
+        "x[0] = sign(i)",
+        "x[0] = head(grid)",
+        "x[0] = cuda.grid(i)",
+        "x[0] = math.sin(1, 2)",
+        "x[0] = math.sin(x)",
+        "x[0] = x(0)",
+    ];
+    not_yet: [
+        "cuda.syncthreads()",
+        "x[0] = grid[0][0]",
+        "x[1:] = 0",
+        "x[0] = count(i)",
+        "f = lambda v: v",
+        "print(i)",
+    ];
+}
+
+#[test]
+fn decorators() {
+    let decorators = [
+        "@cuda.jit('void(float32[:], int64)')",
+        "@cuda.jit('void(flaot32[:])')",
+        "@cuda.jit('float32(float32[:])')",
+        "@cuda.jit('void(float32[:])', fastmth=True)",
+        "@cuda.jit('void(float32[:])', fastmath='yes')",
+        "@cuda.jit(load_signature())",
+        "@cuda.jit('void(float32[:])'",
+    ];
+    let report = |decorator| compile_error(&format!("from numba import cuda\n{decorator}\ndef kernel(x):\n    pass\n"));
+    insta::assert_snapshot!(decorators.map(report).map(|text| text.trim_end().to_owned()).join("\n\n"));
+}

@@ -118,6 +118,17 @@ impl<'m> Op<'m> {
         self.attr("approx").is_some()
     }
 
+    /// Whether a `simt.for` seldom runs, and so should not be unrolled.
+    pub fn is_rolled(self) -> bool {
+        self.attr("simt.rolled").is_some()
+    }
+
+    pub fn set_rolled(self, rolled: bool) {
+        if rolled {
+            self.set_attr("simt.rolled", &Attr::Unit);
+        }
+    }
+
     /// The effect of the op itself, leaving aside those that it holds.
     pub fn own_effect(self) -> Effect {
         match self.name() {

@@ -1,0 +1,90 @@
+//! Branches and loops. Every loop becomes an `scf.while`.
+
+use kdrv_dialects::{Attr, Builder, Op, Predicate, Scalar, Type, Value};
+
+use super::{Lowering, part_types};
+use crate::Result;
+use crate::lower::emit::Emit;
+
+impl<'m> Lowering<'_, 'm> {
+    /// A new block whose arguments are the parts of `arguments`.
+    fn open(&mut self, b: Builder<'m>, arguments: &[Value<'m>]) -> Builder<'m> {
+        let inner = b.nested(&arguments.iter().flat_map(|value| part_types(value.ty())).collect::<Vec<_>>());
+        self.bind(arguments, &inner.block().arguments());
+        inner
+    }
+
+    pub(super) fn branch(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
+        let (then, otherwise) = (b.nested(&[]), b.nested(&[]));
+        let first = self.block(then, op.body())?;
+        let second = op.regions()[1].map(|arm| self.block(otherwise, arm)).transpose()?.unwrap_or_default();
+        Ok(b.if_(self.one(op.operand(0)), (then.block(), &first), (otherwise.block(), &second)))
+    }
+
+    pub(super) fn while_loop(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
+        let (test, body) = (op.blocks()[0], op.blocks()[1]);
+        let (new_test, new_body) = (self.open(b, &test.arguments()), self.open(b, &body.arguments()));
+        let (passed, next) = (self.block(new_test, test)?, self.block(new_body, body)?);
+        Ok(b.while_(&self.all(&op.operands()), (new_test.block(), &passed[1..]), passed[0], (new_body.block(), &next)))
+    }
+
+    /// `if in range: do { body } while (more)`, which is the form that LLVM's loop passes expect.
+    pub(super) fn for_loop(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
+        let operands = op.operands();
+        let [start, stop, step] = [0, 1, 2].map(|bound| self.one(operands[bound]));
+        let ty = operands[0].scalar().unwrap_or(Scalar::I64);
+        let (last, by) = (self.range(operands[1], op), self.range(operands[2], op));
+        let zero = b.literal(step.ty(), 0);
+        let by_direction = |b: Builder<'m>, up, down| match (by.low >= 0, by.high <= 0) {
+            (true, _) => up,
+            (_, true) => down,
+            _ => b.choose(b.cmpi(Predicate::Gt, true, step, zero), up, down),
+        };
+        let in_range = |b: Builder<'m>, counter| {
+            let [up, down] = [Predicate::Lt, Predicate::Gt].map(|order| b.cmpi(order, ty.is_signed(), counter, stop));
+            by_direction(b, up, down)
+        };
+        let mut enters = in_range(b, start);
+        if by.contains(0) {
+            enters = b.same("arith.andi", &[enters, b.cmpi(Predicate::Ne, false, step, zero)]);
+        }
+
+        let body = self.open(b, &op.body().arguments());
+        let yielded = self.block(body, op.body())?;
+        let counter = body.block().arguments()[0];
+        let overshoot = crate::analysis::Range::new(last.low + (by.low + 1).min(0), last.high + (by.high - 1).max(0));
+        let (next, mut more);
+        if overshoot.fits(ty) {
+            let flags = Attr::Keyword(if ty.is_signed() { "#arith.overflow<nsw>" } else { "#arith.overflow<nuw>" });
+            next = body.value("arith.addi", &[counter, step], step.ty(), &[("overflowFlags", flags)]);
+            more = in_range(body, next);
+        } else {
+            // The next counter could wrap, but the distance that is left cannot.
+            let minus = |lhs, rhs| body.same("arith.subi", &[lhs, rhs]);
+            let left = by_direction(body, minus(stop, counter), minus(counter, stop));
+            next = body.same("arith.addi", &[counter, step]);
+            more = body.cmpi(Predicate::Gt, false, left, by_direction(body, step, minus(zero, step)));
+        }
+        let carried = self.all(&operands[3..]);
+        let (leave, values) = yielded.split_at(yielded.len() - carried.len());
+        if let Some(&leave) = leave.first() {
+            more = body.choose(leave, body.literal(Type::BOOL, 0), more);
+        }
+
+        let run = |b: Builder<'m>| {
+            let again = b.module().block(&body.block().arguments().iter().map(|value| value.ty()).collect::<Vec<_>>());
+            let passed = [&[next], values].concat();
+            let mut results = b.while_(
+                &[&[start], &carried[..]].concat(),
+                (body.block(), &passed),
+                more,
+                (again, &again.arguments()),
+            );
+            if let Some(rolled) = again.parent_op().filter(|_| op.is_rolled()) {
+                rolled.set_attr("loop_annotation", &Attr::Keyword("#llvm.loop_annotation<unroll = <disable = true>>"));
+            }
+            results.split_off(1)
+        };
+        Ok(b.if_else(enters, run, |_| carried.clone()))
+    }
+}

@@ -1,0 +1,132 @@
+//! Addresses, loads and stores, and the simulator's checks on them.
+
+use kdrv_dialects::{BinaryOp, Builder, Op, Predicate, Scalar, Type, Value, View};
+use kdrv_runtime::sim::Site;
+
+use super::{Checks, Lowering, part_types};
+use crate::lower::emit::{Emit, I8, I32, I64};
+
+/// The largest constant that is taken out of an index. With it, what is left of a 30-bit index still fits 32 bits.
+const MAX_DISPLACEMENT: i128 = 1 << 20;
+
+/// What one access moves.
+struct Payload {
+    /// The type of each number, in memory.
+    part: Type,
+    parts: usize,
+    bytes: usize,
+    alignment: usize,
+}
+
+impl Payload {
+    fn new(element: Scalar, count: usize, is_aligned: bool) -> Payload {
+        let types = if element == Scalar::Bool { vec![I8] } else { part_types(element.into()) };
+        let bytes = count * element.bytes();
+        let alignment = if count > 1 || is_aligned { bytes } else { element.alignment() };
+        Payload { part: types[0], parts: count * types.len(), bytes, alignment }
+    }
+}
+
+pub fn to_bool<'m>(b: Builder<'m>, byte: Value<'m>) -> Value<'m> {
+    b.cmpi(Predicate::Ne, false, byte, b.literal(I8, 0))
+}
+
+impl<'m> Lowering<'_, 'm> {
+    pub(super) fn load(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) -> Vec<Value<'m>> {
+        let (address, payload) = self.checked_address(b, op, array, op.results().len());
+        let parts = if payload.parts == 1 {
+            vec![b.read(address, payload.part, payload.alignment)]
+        } else {
+            let all = b.read(address, b.module().vector_type(payload.part, payload.parts), payload.alignment);
+            let part = |at: usize| b.value("llvm.extractelement", &[all, b.literal(I32, at as i32)], payload.part, &[]);
+            (0..payload.parts).map(part).collect()
+        };
+        if op.result().ty() == Type::BOOL { parts.into_iter().map(|byte| to_bool(b, byte)).collect() } else { parts }
+    }
+
+    pub(super) fn store(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) -> Vec<Value<'m>> {
+        let (address, payload) = self.checked_address(b, op, array, op.stored().len());
+        let parts: Vec<_> =
+            self.all(&op.stored()).into_iter().map(|part| b.convert("arith.extui", part, payload.part)).collect();
+        let value = if payload.parts == 1 {
+            parts[0]
+        } else {
+            let empty = b.value("llvm.mlir.poison", &[], b.module().vector_type(payload.part, payload.parts), &[]);
+            let insert = |all, (at, part)| b.same("llvm.insertelement", &[all, part, b.literal(I32, at as i32)]);
+            parts.into_iter().enumerate().fold(empty, insert)
+        };
+        b.write(address, value, payload.alignment);
+        Vec::new()
+    }
+
+    fn checked_address(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>, count: usize) -> (Value<'m>, Payload) {
+        let (element, _) = array.ty().array().expect("the verifier has seen an array");
+        let payload = Payload::new(element, count, self.kernel.facts_of(array).aligned);
+        let address = self.address(b, op, array, element);
+        match self.checks {
+            Checks::None => {}
+            Checks::Indices => self.check_indices(b, op, array),
+            Checks::Accesses => {
+                let [bytes, alignment] = [payload.bytes, payload.alignment].map(|size| b.literal(I32, size as i32));
+                let operands = [self.site(b, op), b.convert("llvm.ptrtoint", address, I64), bytes, alignment];
+                let verdict = b.device("check_access", &operands, I32);
+                b.when(b.cmpi(Predicate::Eq, false, verdict, b.literal(I32, 0)), |b| drop(b.native("exit", &[], &[])));
+            }
+        }
+        (address, payload)
+    }
+
+    /// Constants in the indices are added last, so that neighbouring accesses share a base register.
+    fn address(&self, b: Builder<'m>, op: Op<'m>, array: Value<'m>, element: Scalar) -> Value<'m> {
+        let (facts, parts, indices) = (self.kernel.facts_of(array), &self.parts[&array], op.indices());
+        // Told that both factors fit 32 bits, LLVM multiplies and adds in one instruction.
+        let narrowed = |value| if facts.index32 { b.resize(b.resize(value, I32, true), I64, true) } else { value };
+        let (mut address, mut displacement) = (parts[0], 0);
+        for (axis, &index) in indices.iter().enumerate() {
+            let (index, stride) = if facts.unit_axis == Some(axis) {
+                let (base, constant) = split_constant(index, facts.index32);
+                displacement = constant * element.bytes() as i128;
+                (base, b.literal(I64, element.bytes() as i64))
+            } else {
+                (index, narrowed(parts[1 + indices.len() + axis]))
+            };
+            let index = narrowed(b.resize(self.one(index), I64, true));
+            address = b.offset(address, b.same("arith.muli", &[index, stride]));
+        }
+        if displacement == 0 { address } else { b.offset(address, b.literal(I64, displacement)) }
+    }
+
+    fn check_indices(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) {
+        let site = self.site(b, op);
+        for (axis, index) in op.indices().into_iter().enumerate() {
+            let extent = self.parts[&array][1 + axis];
+            let written = if let View::WrapIndex(written, _) = index.view() { written } else { index };
+            b.when(b.cmpi(Predicate::Ge, false, self.one(index), extent), |b| {
+                b.native("index_fault", &[site, b.literal(I32, axis as i32), self.one(written), extent], &[]);
+                b.native("exit", &[], &[]);
+            });
+        }
+    }
+
+    /// The number by which a fault names this access.
+    fn site(&mut self, b: Builder<'m>, op: Op<'m>) -> Value<'m> {
+        let span = op.location().span().unwrap_or_default();
+        self.sites.push(Site { file: span.file, line: span.line, array: op.location().name().unwrap_or_default() });
+        b.literal(I32, self.sites.len() as i64 - 1)
+    }
+}
+
+/// `index` as a value and a small constant. With `low_half`, their sum need be right only in its low 32 bits.
+fn split_constant(index: Value<'_>, low_half: bool) -> (Value<'_>, i128) {
+    let sum = match index.view() {
+        View::Cast(sum) if low_half && sum.scalar() == Some(Scalar::I32) => sum,
+        _ => index,
+    };
+    match sum.view() {
+        View::Binary(BinaryOp::Add, base, constant) => match constant.int() {
+            Some(constant) if constant.abs() <= MAX_DISPLACEMENT => (base, constant),
+            _ => (index, 0),
+        },
+        _ => (index, 0),
+    }
+}

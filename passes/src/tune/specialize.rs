@@ -1,0 +1,75 @@
+//! Rewrites a variant with what the index analysis proves of it.
+//!
+//! - An integer or a comparison with one possible value, such as `blockDim.x`, becomes that constant.
+//! - `a[i]` means `a[i + len(a)]` when `i < 0`. Where the range of `i` starts at 0 or above, the test and the addition go.
+//! - `blockIdx.x * blockDim.x + threadIdx.x`, however it is spelt, becomes `cuda.grid`, which stays cheap when blocks
+//!   are dissolved.
+//!
+//! Needs: nothing from the launch, but proves more with it. Declines: an index loaded from memory, or one that may have
+//! overflowed.
+
+use kdrv_dialects::{BinaryOp, Builder, IndexKind, Module, Op, Scalar, Value, View};
+
+use crate::analysis::{Analysis, Atom, Form, whole_type};
+use crate::kernel::Kernel;
+use crate::simplify::simplify;
+use crate::{PassContext, Result};
+
+pub fn specialize(module: &mut Module, context: &mut PassContext) -> Result {
+    module.sweep();
+    for kernel in Kernel::variants(module)? {
+        let analysis = Analysis::of(&kernel);
+        // Nothing is replaced until all is decided: the analysis does not know the new values.
+        let rewrites: Vec<_> =
+            kernel.body().walk().into_iter().filter_map(|op| Some((op, simpler(&analysis, op)?))).collect();
+        for (op, value) in rewrites.into_iter().rev() {
+            op.replace_with(&[value]);
+        }
+        simplify(kernel.op);
+        for op in kernel.body().walk().into_iter().filter(|op| matches!(op.view(), View::WrapIndex(..))) {
+            context.remark(
+                &kernel,
+                "specialize",
+                false,
+                op,
+                "this index may be negative, so it keeps its wraparound".into(),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn simpler<'m>(analysis: &Analysis<'_, 'm>, op: Op<'m>) -> Option<Value<'m>> {
+    let &[result] = &op.results()[..] else { return None };
+    let (ty, b) = (whole_type(result)?, Builder::before(op));
+    match (op.view(), analysis.range(result).as_point()) {
+        (View::Constant(_) | View::If(_) | View::For { .. } | View::While, _) => None,
+        (_, Some(value)) => Some(b.int(ty, value)),
+        (View::WrapIndex(index, _), _) => (analysis.range_in(index, op.parent_block()).low >= 0).then_some(index),
+        (View::Binary(BinaryOp::Add | BinaryOp::Sub, lhs, _), _) => {
+            let (form, part) = (analysis.form(result), analysis.form(lhs));
+            let is_whole = form.factor(Atom::Value(result)) == 0;
+            let cancels = |axis| {
+                [&form, &part].map(|form| form.factor(Atom::Index(IndexKind::Block, axis)) == 0) == [true, false]
+            };
+            (is_whole && (0..3).any(cancels)).then(|| build(b, &form)).flatten().map(|value| b.cast(value, ty))
+        }
+        _ => None,
+    }
+}
+
+fn build<'m>(b: Builder<'m>, form: &Form<'m>) -> Option<Value<'m>> {
+    let mut sum = b.i64(0);
+    for &(atom, factor) in &form.terms {
+        let value = match atom {
+            Atom::Index(kind, axis) => b.index(kind, axis),
+            Atom::Value(value) => value,
+            Atom::Progress(counter) => {
+                let start = counter.block().parent_op()?.operand(0);
+                b.sub(b.cast(counter, Scalar::I64), b.cast(start, Scalar::I64))
+            }
+        };
+        sum = b.add(sum, b.mul(b.cast(value, Scalar::I64), b.i64(factor)));
+    }
+    Some(b.add(sum, b.i64(form.constant)))
+}

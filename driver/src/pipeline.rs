@@ -69,7 +69,7 @@ impl Pipeline {
             NONE => self.uses_facts = false,
             FASTMATH => self.fastmath = true,
             _ => match PIPELINES.iter().find(|pipeline| pipeline.name == name) {
-                Some(pipeline) => self.steps.extend(pipeline.passes.iter().filter_map(|name| own(name))),
+                Some(pipeline) => self.steps.extend(pipeline.passes.iter().filter_map(|pass| own(pass.name))),
                 None => {
                     let upstream =
                         UPSTREAM_PASSES.iter().find(|pass| pass.0 == name).map(|pass| Step::Upstream(pass.0));

@@ -1,0 +1,65 @@
+//! Checks and snapshots a fixture's stages.
+
+use kdrv::{Compiler, Output, Source, Stage};
+
+use super::Fixture;
+use crate::support;
+
+impl Fixture {
+    pub fn check_stages(&self) {
+        let kernels = kdrv_frontend::read_kernels(&self.path(), &self.text).map_err(kdrv::Error::from).unwrap();
+        let first = kernels.iter().find_map(|kernel| {
+            let declared = kernel.declared.clone().map_err(kdrv::Error::from).unwrap();
+            Some((&kernel.name, declared.signatures.first()?.clone()))
+        });
+        let (name, signature) = first.expect("a fixture needs one kernel with a signature, to have stages");
+
+        let all = Compiler::new().stages(&self.source(), Stage::Cubin).unwrap();
+        let ptx = all.iter().find(|output| output.stage() == Stage::Ptx).and_then(Output::text).unwrap();
+        for output in all.iter().filter(|output| output.stage().is_mlir() && output.stage() != Stage::Array) {
+            let again =
+                Compiler::new().compile(&Source::new("again.mlir", output.text().unwrap()), Stage::Ptx).unwrap();
+            assert_same_lines(again.text().unwrap(), ptx, output.stage());
+        }
+
+        let compiler = Compiler::new().kernel(&**name).signature(signature);
+        self.snapshot(&compiler.stages(&self.source(), Stage::Ptx).unwrap());
+    }
+
+    fn snapshot(&self, stages: &[Output]) {
+        // Linked libdevice is NVIDIA's code, and differs between its releases.
+        let links_libdevice = stages.iter().filter_map(Output::text).any(|text| text.contains("@__nv_"));
+        let last = if links_libdevice { Stage::Nvvm } else { Stage::Ptx };
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path(support::repository().join("tests/snapshots").join(&self.name));
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        let _bound = settings.bind_to_scope();
+        for output in stages.iter().filter(|output| (Stage::Simt..=last).contains(&output.stage())) {
+            insta::assert_snapshot!(output.stage().name(), without_locations(output.text().unwrap()));
+        }
+    }
+}
+
+fn assert_same_lines(again: &str, direct: &str, stage: Stage) {
+    let difference = again.lines().zip(direct.lines()).enumerate().find(|(_, (a, b))| a != b);
+    assert!(again == direct, "the {stage} stage, fed back in, gives other PTX: {difference:?}");
+}
+
+fn without_locations(text: &str) -> String {
+    let mut kept = String::new();
+    for mut line in text.lines().filter(|line| !line.starts_with("#loc")) {
+        while let Some((before, inside)) = line.split_once(" loc(") {
+            let mut depth = 1;
+            let close = inside.find(|c| {
+                depth += i32::from(c == '(') - i32::from(c == ')');
+                depth == 0
+            });
+            kept += before;
+            line = &inside[close.expect("a location ends on its line") + 1..];
+        }
+        kept += line;
+        kept.push('\n');
+    }
+    kept
+}

@@ -1,1 +1,0 @@
-//! The one Rust test binary of the workspace.

@@ -1,0 +1,33 @@
+//! What several test modules share.
+
+use std::{env, path::PathBuf};
+
+use kdrv::{Compiler, Source, Stage};
+use kdrv_runtime::{Device, DeviceChoice, Error};
+
+pub const SAXPY: &str = include_str!("../../examples/saxpy.py");
+
+/// The root of the checkout. A test binary that was copied elsewhere runs in it, or is told where it is.
+pub fn repository() -> PathBuf {
+    let built_in = PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().map(PathBuf::from);
+    let candidates = [env::var_os("KDRV_REPO").map(PathBuf::from), env::current_dir().ok(), built_in];
+    candidates.into_iter().flatten().find(|root| root.join("tests/fixtures").is_dir()).expect("set KDRV_REPO")
+}
+
+/// The GPU, if there is one. Under `KDRV_DEVICE=cuda` there must be.
+pub fn gpu() -> Option<Device> {
+    match Device::open(DeviceChoice::Cuda) {
+        Err(Error::NoDevice(_)) if DeviceChoice::from_env().unwrap() != DeviceChoice::Cuda => None,
+        opened => Some(opened.unwrap()),
+    }
+}
+
+/// One stage of a Python file, which is called `kernel.py`.
+pub fn emit(python: &str, stage: Stage) -> String {
+    Compiler::new().compile(&Source::new("kernel.py", python), stage).unwrap().text().unwrap().into()
+}
+
+/// The report for a Python file that must not compile.
+pub fn compile_error(python: &str) -> String {
+    Compiler::new().compile(&Source::new("kernel.py", python), Stage::Ptx).expect_err("it compiled").to_string()
+}

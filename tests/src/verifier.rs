@@ -1,0 +1,70 @@
+//! One tiny case for each rule of the dialects' verifiers.
+
+use kdrv_dialects::{Context, Module};
+
+const PARAMETERS: &str =
+    "%a: !simt.array<f32, 1>, %x: f32, %d: f64, %i: si64, %n: si32, %z: !num.complex<f32>, %s: i32";
+
+#[track_caller]
+fn refuses(text: &str, message: &str) {
+    let context = Context::new();
+    let Err(diagnostic) = Module::parse(&context, "case.mlir", text) else { panic!("accepted: {text}") };
+    assert!(diagnostic.message.contains(message), "{}", diagnostic.message);
+}
+
+/// Each row is a test: a function's body, or a whole module, and the words that must refuse it.
+macro_rules! rules {
+    ($($name:ident: $place:ident $text:literal => $message:literal,)*) => {
+        $(
+            #[test]
+            fn $name() {
+                refuses(&$place($text), $message);
+            }
+        )*
+    };
+}
+
+fn body(ops: &str) -> String {
+    format!("simt.func @f({PARAMETERS}) {{\n{ops}\nsimt.return\n}}")
+}
+
+fn module(text: &str) -> String {
+    text.into()
+}
+
+rules! {
+    complex_parts_are_floats: module "simt.func @f(%z: !num.complex<si32>) { simt.return }" => "f32 or f64",
+    array_elements_are_scalars: module "simt.func @f(%a: !simt.array<i32, 1>) { simt.return }" => "elements are scalars",
+    array_rank_is_bounded: module "simt.func @f(%a: !simt.array<f32, 65>) { simt.return }" => "at most 64 axes",
+    kernel_returns_nothing: module "simt.kernel @k(%x: f32) -> f32 { simt.return %x : f32 }" => "cannot return a value",
+    kernel_takes_scalars_and_arrays: module "simt.kernel @k(%x: index) { simt.return }" => "takes scalars and arrays",
+    return_matches_function: module "simt.func @f() -> f32 { simt.return }" => "result types",
+    next_is_in_a_loop: module "simt.func @f() { simt.next }" => "expects parent op",
+
+    constant_is_a_number: body r#"%0 = num.constant "one" : f32"# => "an integer or a float",
+    integers_have_a_sign: body "%0 = num.add %s, %s : i32" => "must be a number with a sign",
+    bit_operators_take_no_floats: body "%0 = num.and %x, %x : f32" => "must be a boolean or a signed",
+    division_is_inexact: body "%0 = num.div %i, %i : si64" => "must be a float or a complex",
+    math_has_its_arity: body "%0 = num.math atan2(%x) : f32" => "takes 2 argument",
+    comparison_has_one_type: body "%0 = num.cmp lt %i, %n : si64, si32" => "operands of one type",
+    complex_numbers_have_no_order: body "%0 = num.cmp lt %z, %z : !num.complex<f32>, !num.complex<f32>" => "cannot order",
+    bitcast_keeps_the_width: body "%0 = num.bitcast %x : f32 to si64" => "cannot change the width",
+
+    call_names_a_function: body "simt.call @absent() : () -> ()" => "not a simt.func",
+    call_matches_its_callee: body "simt.call @f(%x) : (f32) -> ()" => "does not match the type",
+    index_has_its_width: body "%0 = simt.index global x : si32" => "is an si64",
+    extent_names_an_axis: body "%0 = simt.extent %a[1] : !simt.array<f32, 1>" => "names axis 1",
+    stride_names_an_axis: body "%0 = simt.stride %a[2] : !simt.array<f32, 1>" => "names axis 2",
+    load_indexes_every_axis: body "%0 = simt.load %a[%i, %i] : !simt.array<f32, 1>" => "has 2 indices",
+    store_indexes_every_axis: body "simt.store %x, %a[] : !simt.array<f32, 1>" => "has 0 indices",
+    wide_load_gives_elements: body "%0:2 = simt.load_wide %a[%i] : !simt.array<f32, 1> -> f64, f64" => "not the array's",
+    wide_load_is_a_power_of_two: body "%0:3 = simt.load_wide %a[%i] : !simt.array<f32, 1> -> f32, f32, f32" => "16 bytes",
+    wide_store_is_wide: body "simt.store_wide (%x), %a[%i] : !simt.array<f32, 1>, f32" => "several elements",
+
+    loop_gives_what_it_carries: body "simt.for %i to %i step %i : si64 carry(%x : f32) { ^bb0(%c: si64): simt.next }"
+        => "types that it carries",
+    loop_body_takes_the_counter: body "simt.for %i to %i step %i : si64 { ^bb0(%c: si32): simt.next }"
+        => "takes the counter",
+    loop_body_passes_its_values: body "simt.for %i to %i step %i : si64 { ^bb0(%c: si64): simt.next %x : f32 }"
+        => "passes the carried values",
+}

@@ -3,13 +3,15 @@
 The other half is `python/src/resolve.rs`.
 """
 
+import contextlib
 import enum
+import functools
 import linecache
 import os
 import time
 import warnings
 import weakref
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -116,7 +118,7 @@ def classify(value: Any) -> tuple[str, Any]:
 def _classify_other(value: Any) -> tuple[str, Any]:
     attributes = getattr(value, "__dict__", {})
     if "_kdrv_signatures" in attributes:
-        return "function", (value.py_func, value._kdrv_signatures, value._kdrv_options)
+        return "function", (value._kdrv_function, value._kdrv_signatures, value._kdrv_options)
     if isinstance(value, np.dtype) and value.kind in "biufc" and value.isnative:
         return "library", f"numpy.{value.name}"
     if isinstance(value, type) and value in np.sctypeDict.values():
@@ -142,12 +144,23 @@ def define(function: FunctionType) -> Definition:
     return Definition(code.co_filename, text, code.co_name, code.co_firstlineno, inside, Scope(function), defaults)
 
 
-def remember(function: FunctionType) -> None:
-    """Keeps a function's source as it is now, since the file may be edited before the first launch."""
-    try:
+def remember(function: FunctionType, freeze: bool) -> FunctionType:
+    """The function that callers compile. Its source is kept as it is now, since the file may be edited later.
+
+    With `freeze`, so are its globals and its closure.
+    """
+    with contextlib.suppress(LookupError):  # Compiling it will report that.
         _read_source(function)
-    except LookupError:
-        pass  # Compiling it will say so.
+    if not freeze:
+        return function
+    code, scope = function.__code__, Scope(function)
+    names = {name: found[0] for name in code.co_names if (found := scope.lookup(name))}
+    cells = tuple(CellType(*scope.lookup(name) or ()) for name in code.co_freevars)
+    frozen = FunctionType(code, names, function.__name__, function.__defaults__, cells)
+    frozen.__kwdefaults__ = function.__kwdefaults__
+    if function in _sources:
+        _sources[frozen] = _sources[function]
+    return frozen
 
 
 def _read_source(function: FunctionType) -> str:
@@ -173,17 +186,19 @@ def _was_written_lately(file: str) -> bool:
 def _compiles_to(text: str, code: CodeType) -> bool:
     if any(name.startswith("@py") for name in code.co_names):
         return True  # pytest has rewritten its assertions, so no source would match.
+    return _fingerprint(code) in _fingerprints(code.co_filename, text)
+
+
+@functools.lru_cache(maxsize=1)
+def _fingerprints(file: str, text: str) -> list[tuple[object, ...]]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            pending = [compile(text, code.co_filename, "exec", dont_inherit=True)]
+            codes = [compile(text, file, "exec", dont_inherit=True)]
     except (SyntaxError, ValueError):
-        return False
-    while pending:
-        candidate = pending.pop()
-        if _fingerprint(candidate) == _fingerprint(code):
-            return True
-        pending += [constant for constant in candidate.co_consts if isinstance(constant, CodeType)]
-    return False
+        return []
+    for code in codes:
+        codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [_fingerprint(code) for code in codes]
 
 
 def _fingerprint(code: CodeType) -> tuple[object, ...]:

@@ -94,6 +94,21 @@ def test_a_device_function_keeps_to_its_signature():
     assert run(kernel) == [3]
 
 
+def test_a_signature_freezes_a_device_functions_closure():
+    amount = 1
+
+    def read():
+        return amount + len(ORIGIN)
+
+    eager, lazy = cuda.jit("int64()", device=True)(read), cuda.jit(device=True)(read)
+    amount = 5
+
+    def kernel(out):
+        out[0], out[1] = eager(), lazy()
+
+    assert run(kernel, 2) == [3, 7]
+
+
 cycle = []
 cycle.append(cycle)
 

@@ -53,14 +53,12 @@ impl<'m> Emitter<'_, 'm> {
             _ => (all, false),
         };
         let numbers = operands.iter().map(|value| self.number(value).ok()).collect::<Option<Vec<_>>>();
-        numbers.and_then(|numbers| self.numeric(intrinsic, &numbers, is_spread)).ok_or_else(refusal).and_then(|value| {
-            match &value {
-                Value::Group(GroupKind::Range, bounds) if self.number(&bounds[2])?.as_int() == Some(0) => {
-                    Err(self.error("a range's step cannot be 0"))
-                }
-                _ => Ok(value),
-            }
-        })
+        if let (Intrinsic::Range, Some([_, _, step])) = (intrinsic, numbers.as_deref())
+            && step.as_int() == Some(0)
+        {
+            return Err(self.error("a range's step cannot be 0"));
+        }
+        numbers.and_then(|numbers| self.numeric(intrinsic, &numbers, is_spread)).ok_or_else(refusal)
     }
 
     pub(super) fn arity(&self, name: &str, wanted: &str, given: &[Value<'m>]) -> Diagnostic {

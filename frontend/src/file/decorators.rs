@@ -125,7 +125,16 @@ impl Reader {
         let Object::Function(plain) = function else { return None };
         let fastmath = decorator.options.as_ref().is_ok_and(|options| options.fastmath);
         let prototypes = decorator.prototypes.clone();
-        let function = Arc::new(Function { prototypes, fastmath, ..Function::clone(&plain) });
+        let mut function = Function { prototypes, fastmath, ..Function::clone(&plain) };
+        if function.prototypes.as_ref().is_ok_and(|declared| !declared.is_empty()) {
+            // A signature freezes the globals now, also for a kernel that calls the function much later.
+            for name in walk::mentioned_names(&function.def.body) {
+                if let Some(value) = self.history.lookup(&name, self.time) {
+                    function.captured.entry(name).or_insert(value);
+                }
+            }
+        }
+        let function = Arc::new(function);
         if decorator.makes_kernel {
             let declared = decorator.declared(self);
             self.jitted.push(Jitted { function: function.clone(), declared, time: self.time });

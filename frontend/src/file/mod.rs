@@ -194,11 +194,7 @@ impl Reader {
     /// Passes over a statement, and forgets whatever it may have changed.
     fn skip(&mut self, stmt: &Stmt) -> Option<Object> {
         let block = std::slice::from_ref(stmt);
-        let mut mentioned = walk::Names::new();
-        for inner in walk::statements(block) {
-            inner.operands().into_iter().chain(inner.targets()).for_each(|expr| expr.reads(&mut mentioned));
-        }
-        self.forget_collections(mentioned, stmt.range);
+        self.forget_collections(walk::mentioned_names(block), stmt.range);
         self.forget(walk::bound_names(block), stmt.range);
         let may_return = walk::statements(block).any(|inner| matches!(inner.kind, StmtKind::Return(_)));
         may_return.then(|| self.unknown(stmt.range))

@@ -142,6 +142,15 @@ pub fn bound_names(block: &[Stmt]) -> Names {
     names
 }
 
+/// Every name in the expressions of a block.
+pub fn mentioned_names(block: &[Stmt]) -> Names {
+    let mut names = Names::new();
+    for stmt in statements(block) {
+        stmt.operands().into_iter().chain(stmt.targets()).for_each(|expr| expr.reads(&mut names));
+    }
+    names
+}
+
 /// The names that a trip of a loop may bind: not those of its `else` clause.
 pub fn loop_bindings(stmt: &Stmt) -> Names {
     let mut names = stmt.blocks().first().map(|body| bound_names(body)).unwrap_or_default();

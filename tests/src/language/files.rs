@@ -64,6 +64,8 @@ fn a_global_that_only_a_run_could_tell_is_refused() {
 #[test]
 fn a_signature_freezes_globals_and_a_lazy_kernel_sees_the_last() {
     assert_eq!(stored("N = 1", "N", "N = 2").as_deref(), Ok("1"));
+    let eager_helper = "N = 1.0\n@cuda.jit('f8()', device=True)\ndef helper(): return N\nN = 2.0";
+    assert_eq!(stored(eager_helper, "helper()", "").as_deref(), Ok("1"));
     let python = format!("{IMPORTS}N = 1\n@cuda.jit\ndef kernel(out):\n    out[()] = N\nN = 2");
     let (kernel, module) = (read_kernels("k.py", &python).unwrap().remove(0), Module::new(&Context::new()));
     emit_kernel(&module, &kernel.function, &"(f8[()])".parse().unwrap(), &Default::default(), "k").unwrap();

@@ -32,7 +32,8 @@ macro_rules! snapshots {
     ($($name:ident: $bodies:expr;)*) => {$(
         #[test]
         fn $name() {
-            insta::assert_snapshot!(reports(&$bodies));
+            let reports = reports(&$bodies);
+            insta::assert_snapshot!(reports);
         }
     )*};
 }
@@ -116,5 +117,6 @@ fn decorators() {
         "@cuda.jit('void(float32[:])'",
     ];
     let report = |decorator| compile_error(&format!("from numba import cuda\n{decorator}\ndef kernel(x):\n    pass\n"));
-    insta::assert_snapshot!(decorators.map(report).map(|text| text.trim_end().to_owned()).join("\n\n"));
+    let reports = decorators.map(report).map(|text| text.trim_end().to_owned()).join("\n\n");
+    insta::assert_snapshot!(reports);
 }

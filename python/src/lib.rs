@@ -1,1 +1,26 @@
-//! The extension module of the kdrv Python package.
+//! The extension module of the kdrv Python package: what must be fast, or is only in Rust.
+//!
+//! `python/kdrv/_kdrv.pyi` gives its types. Nothing here is public; the Python modules wrap it.
+
+mod arguments;
+mod array;
+mod device;
+mod dispatch;
+mod errors;
+mod interface;
+mod resolve;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _kdrv {
+    #[pymodule_export]
+    use crate::{
+        array::Array,
+        device::{describe_device, is_available, synchronize},
+        dispatch::{Launcher, Overloads, check_options, normalized_signature},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

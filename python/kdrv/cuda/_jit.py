@@ -1,0 +1,83 @@
+"""The `cuda.jit` decorator."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NoReturn, overload
+
+from kdrv import _kdrv, _resolve
+from kdrv.types import _Signature, _Type
+
+Signature = str | _Signature | tuple[_Type, ...]
+Function = Callable[..., Any]
+
+
+class Dispatcher:
+    """A kernel, which `kernel[grid, block](args)` launches, or a device function, which kernels call."""
+
+    __name__: str
+    # Without this, having `__getitem__` would make it look iterable.
+    __iter__ = None
+
+    def __init__(self, function: Function, signatures: list[str], options: dict[str, Any]) -> None:
+        if not isinstance(function, FunctionType):
+            hint = "; it is jitted already" if isinstance(function, Dispatcher) else ""
+            raise TypeError(f"cuda.jit takes a Python function, not a `{type(function).__name__}`{hint}")
+        functools.update_wrapper(self, function, updated=())
+        self.py_func = function
+        self._kdrv_signatures = tuple(signatures)
+        self._kdrv_options = options
+        self._kdrv_function = _resolve.remember(function, freeze=bool(signatures))
+        self._overloads = None
+        if not options.get("device"):
+            parameters = list(inspect.signature(function, follow_wrapped=False).parameters)
+            self._overloads = _kdrv.Overloads(function, parameters, signatures, options)
+
+    def __getitem__(self, configuration: tuple[Any, ...]) -> _kdrv.Launcher:
+        """The kernel with a grid and a block, each an integer or a tuple of up to three."""
+        if self._overloads is None:
+            self._refuse_device_function()
+        return self._overloads.configure(configuration)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if self._overloads is None:
+            self._refuse_device_function()
+        raise ValueError(f"a kernel needs a launch configuration: {self.__name__}[blocks, threads](...)")
+
+    def __repr__(self) -> str:
+        return f"<kdrv {'device function' if self._overloads is None else 'kernel'} {self.__name__}>"
+
+    def _refuse_device_function(self) -> NoReturn:
+        name = self.__name__
+        raise TypeError(f"`{name}` is a device function: call it from a kernel, or run `{name}.py_func` on the host")
+
+
+@overload
+def jit(func_or_sig: Signature | list[Signature] | None = None, **options: Any) -> Callable[[Function], Dispatcher]: ...
+@overload
+def jit(func_or_sig: Function, **options: Any) -> Dispatcher: ...
+def jit(func_or_sig: Any = None, **options: Any) -> Any:
+    """Make a function a kernel or, with `device=True`, a device function.
+
+    With no signature, a kernel is compiled for the types of each launch's arguments. With one, or a list of them, it is
+    checked at once and takes only those types: `@cuda.jit("void(float32, float32[:])")`.
+
+    The options include `fastmath`, `fma`, `opt` and `pipeline`.
+    """
+    _kdrv.check_options(options)
+    if callable(func_or_sig) and not isinstance(func_or_sig, _Type):
+        return Dispatcher(func_or_sig, [], options)
+    given = [] if func_or_sig is None else func_or_sig if isinstance(func_or_sig, list) else [func_or_sig]
+    signatures = [_kdrv.normalized_signature(_spelling(signature)) for signature in given]
+    return lambda function: Dispatcher(function, signatures, options)
+
+
+def _spelling(signature: object) -> str:
+    if isinstance(signature, str | _Signature):
+        return str(signature)
+    if isinstance(signature, tuple) and all(isinstance(arg, _Type) for arg in signature):
+        return f"({', '.join(map(str, signature))})"
+    raise TypeError(
+        f"{signature!r} is not a signature: give a string such as 'void(float32[:])', or build one from kdrv's types"
+    )

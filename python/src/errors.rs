@@ -1,0 +1,50 @@
+//! Rust's errors as Python's exceptions.
+
+use kdrv::runtime;
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::resolve;
+
+pyo3::import_exception!(kdrv.errors, CompileError);
+pyo3::import_exception!(kdrv.errors, DeviceError);
+
+/// A result whose error has a matching exception.
+pub(crate) trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for runtime::Result<T> {
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(|error| exception(&error, error.to_string()))
+    }
+}
+
+impl<T> OrRaise<T> for Result<T, kdrv::Error> {
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(|error| match error.runtime() {
+            Some(cause) => exception(cause, error.message().to_owned()),
+            None => {
+                // Python prints the exception's class where the report says "error".
+                let report = error.with_sources(resolve::source_text).to_string();
+                CompileError::new_err(report.strip_prefix("error: ").unwrap_or(&report).trim_end().to_owned())
+            }
+        })
+    }
+}
+
+fn exception(error: &runtime::Error, message: String) -> PyErr {
+    use runtime::Error::*;
+    match error {
+        ArgumentType(_) => PyTypeError::new_err(message),
+        Signature(_) | LaunchShape(_) | Value(_) => PyValueError::new_err(message),
+        Index(_) => PyIndexError::new_err(message),
+        OutOfMemory(_) => PyMemoryError::new_err(message),
+        _ => DeviceError::new_err(message),
+    }
+}
+
+/// The name of an object's class, for a message.
+pub(crate) fn class_name(object: &Bound<PyAny>) -> String {
+    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+}

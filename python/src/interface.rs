@@ -1,0 +1,106 @@
+//! Takes in other libraries' arrays by the CUDA array interface, versions 0 to 3.
+
+use std::sync::Arc;
+
+use kdrv::runtime::{DeviceArray, DeviceKind, Scalar};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use pyo3::{conversion::FromPyObjectOwned, intern};
+
+use crate::array::Array;
+use crate::device;
+use crate::errors::{OrRaise, class_name};
+
+const NEWEST_VERSION: u32 = 3;
+
+const TYPESTRS: [(Scalar, &str); 14] = [
+    (Scalar::Bool, "|b1"),
+    (Scalar::I8, "|i1"),
+    (Scalar::I16, "<i2"),
+    (Scalar::I32, "<i4"),
+    (Scalar::I64, "<i8"),
+    (Scalar::U8, "|u1"),
+    (Scalar::U16, "<u2"),
+    (Scalar::U32, "<u4"),
+    (Scalar::U64, "<u8"),
+    (Scalar::F16, "<f2"),
+    (Scalar::F32, "<f4"),
+    (Scalar::F64, "<f8"),
+    (Scalar::C64, "<c8"),
+    (Scalar::C128, "<c16"),
+];
+
+pub(crate) fn typestr(element: Scalar) -> Option<&'static str> {
+    TYPESTRS.iter().find(|(scalar, _)| *scalar == element).map(|&(_, typestr)| typestr)
+}
+
+pub(crate) fn element(typestr: &str) -> PyResult<Scalar> {
+    let code = typestr.strip_prefix(['<', '>', '|', '=']).unwrap_or(typestr);
+    match TYPESTRS.iter().find(|(_, known)| known[1..] == *code) {
+        Some(&(scalar, _)) if typestr.starts_with('>') && scalar.bytes() > 1 => Err(PyTypeError::new_err(format!(
+            "the dtype `{typestr}` is big-endian, and a GPU is not: convert it with `.astype('<{code}')`"
+        ))),
+        Some(&(scalar, _)) => Ok(scalar),
+        None => Err(PyTypeError::new_err(format!(
+            "the dtype `{typestr}` is not supported: an array must hold booleans, integers, floats or complex numbers"
+        ))),
+    }
+}
+
+/// A view of the memory that `description` describes, which keeps `owner` alive.
+///
+/// With `sync`, work that the owner has queued on its stream comes before any of ours.
+pub(crate) fn import(description: &Bound<PyAny>, owner: &Bound<PyAny>, sync: bool) -> PyResult<Array> {
+    let py = description.py();
+    let fields = Fields(description.cast().map_err(|_| {
+        PyTypeError::new_err(format!("`__cuda_array_interface__` must be a dict, not a `{}`", class_name(description)))
+    })?);
+    if let Some(version) = fields.optional::<u32>(intern!(py, "version"))?.filter(|&version| version > NEWEST_VERSION) {
+        return Err(PyValueError::new_err(format!(
+            "the CUDA array interface has version {version}, and kdrv reads up to {NEWEST_VERSION}"
+        )));
+    }
+    if fields.optional::<Bound<PyAny>>(intern!(py, "mask"))?.is_some() {
+        return Err(PyTypeError::new_err("masked arrays are not supported: pass the data and the mask apart"));
+    }
+    let element = element(fields.required::<Bound<PyString>>(intern!(py, "typestr"))?.to_str()?)?;
+    let shape: Vec<usize> = fields.required(intern!(py, "shape"))?;
+    let strides: Option<Vec<isize>> = fields.optional(intern!(py, "strides"))?;
+    // Before version 2, an empty array's address could be `None`.
+    let (address, readonly): (Option<u64>, Bound<PyAny>) = fields.required(intern!(py, "data"))?;
+
+    let (device, address, owner) = (device::current(py)?, address.unwrap_or(0), Arc::new(owner.clone().unbind()));
+    // SAFETY: the interface promises that the memory is valid while its owner lives.
+    let array = unsafe { DeviceArray::from_raw(device, address, element, &shape, strides.as_deref(), owner) };
+    let array = Array { array: array.or_raise()?, readonly: readonly.is_truthy()? };
+
+    match fields.optional::<usize>(intern!(py, "stream"))? {
+        Some(0) => {
+            return Err(PyValueError::new_err("the CUDA array interface forbids stream 0: give 1, 2 or None"));
+        }
+        // Stream 1 is the one that we use, so it is in order already.
+        Some(stream @ 2..) if sync && device.kind() == DeviceKind::Cuda => {
+            // SAFETY: the interface promises that the stream lives as long as the array.
+            py.detach(|| unsafe { device.follow_stream(stream) }).or_raise()?;
+        }
+        _ => {}
+    }
+    Ok(array)
+}
+
+struct Fields<'a, 'py>(&'a Bound<'py, PyDict>);
+
+impl<'py> Fields<'_, 'py> {
+    fn optional<T: FromPyObjectOwned<'py>>(&self, key: &Bound<'py, PyString>) -> PyResult<Option<T>> {
+        let Some(value) = self.0.get_item(key)?.filter(|value| !value.is_none()) else { return Ok(None) };
+        match value.extract() {
+            Ok(value) => Ok(Some(value)),
+            Err(_) => Err(PyValueError::new_err(format!("`{key}` in the CUDA array interface cannot be {value:?}"))),
+        }
+    }
+
+    fn required<T: FromPyObjectOwned<'py>>(&self, key: &Bound<'py, PyString>) -> PyResult<T> {
+        self.optional(key)?.ok_or_else(|| PyValueError::new_err(format!("the CUDA array interface has no `{key}`")))
+    }
+}

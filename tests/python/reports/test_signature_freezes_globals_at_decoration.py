@@ -1,0 +1,28 @@
+"""A kernel with a signature freezes globals when it is decorated, and one without does so at its first launch."""
+
+import numpy as np
+
+from kdrv import cuda
+
+TAPS = 3
+
+
+def sum_taps(out):
+    for k in range(TAPS):
+        out[0] += k + 1
+
+
+def launch(kernel):
+    out = np.zeros(1, np.int64)
+    kernel[1, 1](out)
+    return out[0]
+
+
+def test_signature_freezes_globals_at_decoration(monkeypatch):
+    eager = cuda.jit("void(int64[::1])")(sum_taps)
+    lazy = cuda.jit(sum_taps)
+    monkeypatch.setitem(globals(), "TAPS", 5)
+    assert launch(eager) == sum(range(1, 4))
+    assert launch(lazy) == sum(range(1, 6))
+    monkeypatch.setitem(globals(), "TAPS", 8)
+    assert launch(lazy) == sum(range(1, 6))

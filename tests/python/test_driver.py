@@ -1,0 +1,169 @@
+"""Choosing a device, and the calls that kdrv makes to NVIDIA's driver, seen by a mock of it."""
+
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PRELUDE = """
+import ctypes, os, threading
+import numpy as np
+from kdrv import cuda
+
+driver = ctypes.CDLL("libcuda.so")
+
+@cuda.jit
+def fill(value, out):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = value
+"""
+
+
+@pytest.fixture(scope="session")
+def mock_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("mock_driver.cpp")
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", folder / "libcuda.so", source], check=True)
+    return folder
+
+
+@pytest.fixture
+def run(run_script, mock_folder):
+    def run(source, **variables):
+        source = PRELUDE + textwrap.dedent(source)
+        return run_script(source, LD_LIBRARY_PATH=str(mock_folder), PYTHONUNBUFFERED="1", **variables)
+
+    return run
+
+
+def lines(process):
+    assert (process.returncode, process.stderr) == (0, "")
+    return process.stdout.splitlines()
+
+
+def test_a_gpu_is_described_and_gets_each_parameter_at_its_width(run):
+    process = run(
+        """
+        device = cuda.get_current_device()
+        print(cuda.is_available(), device.name, device.compute_capability, device.MULTIPROCESSOR_COUNT)
+        fill[(2, 3), (8, 4, 2)](np.int8(5), cuda.device_array(20, np.int8)[::-2])
+        fill[1, 32](np.float32(1), cuda.device_array(0, np.float32))
+        """,
+        KDRV_PIPELINE="none",
+    )
+    assert lines(process) == [
+        "True Mock GPU (8, 6) 84",
+        "launch 2x3x1 of 8x4x2: 5 pointer 10 -2",
+        f"launch 1x1x1 of 32x1x1: {0x3F800000} 0 0 4",
+    ]
+
+
+def test_a_regrouped_launch_has_fewer_threads_and_passes_the_written_grid(run):
+    (line,) = lines(run("fill[4096, 256](np.int32(7), cuda.device_array(1 << 20, np.int32))"))
+    shape, parameters = line.removeprefix("launch ").split(": ")
+    blocks, threads = (int(part.removesuffix("x1x1")) for part in shape.split(" of "))
+    assert blocks * threads <= 1 << 18
+    assert parameters == f"7 pointer {1 << 20} 4 4096 1 1"
+
+
+def test_strided_copies_are_valid_and_memory_is_freed(run):
+    process = run("""
+        host = np.arange(240, dtype=np.int16).reshape(4, 6, 10)
+        device = cuda.to_device(host)
+        for key in np.s_[...,], np.s_[:, 1:4], np.s_[::-2, ::2, ::3], np.s_[2, :, 5]:
+            device[key] = host[key] = -host[key]
+            print((device[key].copy_to_host() == host[key]).all() and (device.copy_to_host() == host).all())
+        print(driver.mockLiveAllocations())
+        del device
+        print(driver.mockLiveAllocations())
+        """)
+    assert lines(process) == ["True"] * 4 + ["1", "0"]
+
+
+def test_any_thread_may_call_and_keeps_a_context_of_its_own(run):
+    process = run("""
+        array = cuda.to_device(np.arange(3))
+        thread = threading.Thread(target=lambda: print(array.copy_to_host()))
+        thread.start()
+        thread.join()
+        current = ctypes.c_void_p(1234)
+        driver.cuCtxSetCurrent(current)
+        print(array.copy_to_host())
+        driver.cuCtxGetCurrent(ctypes.byref(current))
+        print(current.value)
+        """)
+    assert lines(process) == ["[0 1 2]", "[0 1 2]", "1234"]
+
+
+def test_a_foreign_arrays_stream_is_waited_for_and_its_address_is_checked(run):
+    process = run("""
+        array = cuda.device_array(4)
+        for stream, sync in (1, True), (2, True), (77, True), (88, False):
+            cuda.from_cuda_array_interface(array.__cuda_array_interface__ | {"stream": stream}, array, sync)
+        cuda.from_cuda_array_interface(np.zeros(4).__array_interface__)
+        """)
+    assert process.stdout.splitlines() == ["wait for stream 2", "wait for stream 77"]
+    assert "is not memory that GPU 0 can reach" in process.stderr
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        ("cuInit:803", "DeviceError: cannot start the NVIDIA driver: the mock says no (MOCK_ERROR)"),
+        ("cuMemAlloc_v2:2", "MemoryError: cannot allocate 32 bytes on the GPU"),
+        ("cuModuleLoadDataEx:218", "line 7: the assembler's complaint"),
+        ("cuLaunchKernel:701", "too many registers for a block of 1024 threads; its limit is 640"),
+        ("cuMemcpyDtoH_v2:700", "run with KDRV_DEVICE=sim to find the line"),
+    ],
+)
+def test_a_drivers_failure_is_explained(run, failure, message):
+    process = run("fill[1, 1024](1, np.zeros(4))", MOCK_FAIL=failure, KDRV_PIPELINE="none")
+    assert process.returncode == 1
+    assert message in process.stderr
+
+
+def test_a_forked_child_is_told_to_spawn(run):
+    process = run("""
+        cuda.synchronize()
+        if os.fork() == 0:
+            os.environ["MOCK_FAIL"] = "cuCtxSynchronize:3"
+            cuda.synchronize()
+        os.wait()
+        """)
+    assert "the GPU was opened before this process was forked" in process.stderr
+
+
+USE_TWICE = """
+print(cuda.is_available())
+for _ in range(2):
+    out = np.zeros(2, int)
+    fill[1, 2](3, out)
+print(out, cuda.get_current_device().name)
+"""
+
+
+def test_with_no_gpu_auto_says_once_that_it_simulates(run):
+    process = run(USE_TWICE, MOCK_FAIL="cuInit:100")
+    assert process.stdout.splitlines() == ["False", "[3 3] kdrv simulator"]
+    (notice,) = process.stderr.splitlines()
+    assert notice.startswith("kdrv: the NVIDIA driver found no GPU, so kernels run on the simulator")
+
+
+@pytest.mark.parametrize("variables", [{"KDRV_DEVICE": "sim"}, {"NUMBA_ENABLE_CUDASIM": "1"}], ids=str)
+def test_the_simulator_is_silent_when_it_is_asked_for(run, variables):
+    assert lines(run(USE_TWICE, **variables)) == ["True", "[3 3] kdrv simulator"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cuda", "DeviceError: the NVIDIA driver found no GPU"),
+        ("gpu", "ValueError: KDRV_DEVICE: `gpu` is not a device"),
+    ],
+)
+def test_a_device_that_cannot_be_had_is_an_error(run, name, message):
+    process = run(USE_TWICE, KDRV_DEVICE=name, MOCK_FAIL="cuInit:100")
+    assert process.returncode == 1
+    assert message in process.stderr

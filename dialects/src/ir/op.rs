@@ -100,6 +100,19 @@ impl<'m> Op<'m> {
         unsafe { mlirOperationSetAttributeByName(self.raw, ffi::string_ref(name), self.module.raw_attr(attr)) }
     }
 
+    /// Makes a discardable attribute the op's own, if the op defines one of that name, as parsing its text would.
+    pub fn adopt_attr(self, name: &str) {
+        let name = ffi::string_ref(name);
+        // SAFETY: the op is alive, and the context keeps the attribute after its removal.
+        unsafe {
+            let attr = mlirOperationGetDiscardableAttributeByName(self.raw, name);
+            if !attr.ptr.is_null() {
+                mlirOperationRemoveDiscardableAttributeByName(self.raw, name);
+                mlirOperationSetAttributeByName(self.raw, name, attr);
+            }
+        }
+    }
+
     /// The name of a function or a global.
     pub fn symbol(self) -> Option<String> {
         self.attr("sym_name")?.into_string()

@@ -53,6 +53,8 @@ fn lower(module: &mut Module, back_end: &impl BackEnd) -> Result {
     }
     module.run_pipeline(CONVERSIONS)?;
     for op in module.body().walk() {
+        // Upstream's conversion of a branch leaves this where the translation to LLVM IR does not look.
+        op.adopt_attr("loop_annotation");
         if op.name() == "simt.native" && !op.is_erased() {
             end_thread(op);
         }

@@ -1,7 +1,9 @@
 //! Takes MLIR from any stage back in, and checks it against what it records and against the options.
 
+use std::iter;
+
 use kdrv_dialects::{Context, Diagnostic, Entry, Module, Op, Type};
-use kdrv_runtime::{ArgType, LaunchShape};
+use kdrv_runtime::{ArgType, LaunchRule, LaunchShape, Scalar};
 
 use crate::{
     Arch, Compiler, Error, ErrorKind, Source, Stage,
@@ -11,14 +13,37 @@ use crate::{
 };
 
 pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
-    let mut module = Module::parse(&Context::new(), &source.name, &source.text)?;
-    let stage = module.recorded(key::STAGE)?.unwrap_or(Stage::Simt);
-    check_members(&module, stage)?;
-    module.kernels().into_iter().try_for_each(check_entry)?;
+    let (mut module, stage) = parse(&source.name, &source.text).map_err(|fault| in_the_mlir(source, fault))?;
     select(compiler, source, &module, selection)?;
     module.sweep();
     check_options(compiler, source, &module, stage)?;
     Unit::new(compiler, module, stage)
+}
+
+fn parse(name: &str, text: &str) -> Result<(Module, Stage), Diagnostic> {
+    let context = Context::new();
+    let module = if text.trim().is_empty() { Module::new(&context) } else { Module::parse(&context, name, text)? };
+    let stage = module.recorded(key::STAGE)?.unwrap_or(Stage::Simt);
+    check_members(&module, stage)?;
+    module.kernels().into_iter().try_for_each(check_entry)?;
+    Ok((module, stage))
+}
+
+/// An op is reported at the Python line that it came from, but whoever broke it was editing the MLIR.
+fn in_the_mlir(source: &Source, fault: Diagnostic) -> Diagnostic {
+    let mut depth = 0;
+    let blank_location = |(at, c): (usize, char)| {
+        let inside = depth > 0 || source.text[at..].starts_with(" loc(");
+        match c {
+            ' ' if depth == 0 && inside => depth = 1,
+            '(' if inside => depth += 1,
+            ')' if inside => depth = if depth == 2 { 0 } else { depth - 1 },
+            _ => {}
+        }
+        if inside && c != '\n' { ' ' } else { c }
+    };
+    let unlocated: String = source.text.char_indices().map(blank_location).collect();
+    parse(&source.name, &unlocated).err().filter(|again| again.message == fault.message).unwrap_or(fault)
 }
 
 fn check_members(module: &Module, stage: Stage) -> Result<(), Diagnostic> {
@@ -42,12 +67,14 @@ fn check_members(module: &Module, stage: Stage) -> Result<(), Diagnostic> {
 
 /// The passes and the launcher trust an entry's record, so one that was edited must still describe its kernel.
 fn check_entry(kernel: Op<'_>) -> Result<(), Diagnostic> {
-    let Entry { signature, parameters, facts, written, .. } = kernel.entry()?;
+    let Entry { signature, parameters, facts, rule, written, .. } = kernel.entry()?;
     let (symbol, arrays) = (kernel.symbol().unwrap_or_default(), signature.arrays().count());
     let is_identifier = symbol.chars().all(|c| c == '_' || c.is_ascii_alphanumeric())
         && symbol.starts_with(|c: char| !c.is_ascii_digit());
-    let has_signature = kernel.name() != "simt.kernel"
-        || kernel.body().arguments().iter().map(|value| Some(value.ty())).eq(signature.args.iter().map(ir_type));
+    let logical_grid = if rule == LaunchRule::AsWritten { 0 } else { 3 };
+    let types = signature.args.iter().map(ir_type).chain(iter::repeat_n(Some(Scalar::I32.into()), logical_grid));
+    let has_signature =
+        kernel.name() != "simt.kernel" || kernel.body().arguments().iter().map(|value| Some(value.ty())).eq(types);
     let mut axes = facts.arrays.iter().zip(signature.arrays());
     let rules = [
         (is_identifier, "a name that PTX cannot spell"),

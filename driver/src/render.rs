@@ -14,7 +14,11 @@ pub(crate) fn files(diagnostic: &Diagnostic) -> impl Iterator<Item = &str> {
 pub(crate) fn report(diagnostic: &Diagnostic, sources: &BTreeMap<String, String>, colour: bool) -> String {
     // Unlike a secondary title, a primary one has its control characters replaced, and these quote the user's text.
     let title = |level: Level<'static>, text: &str| Group::with_title(level.primary_title(text.to_owned()));
-    let place = diagnostic.span.as_ref().map(|span| quote(span, diagnostic.label.as_deref(), sources));
+    let place = diagnostic
+        .span
+        .as_ref()
+        .filter(|span| span.line > 0)
+        .map(|span| quote(span, diagnostic.label.as_deref(), sources));
     let mut groups = vec![title(Level::ERROR, &diagnostic.message).elements(place)];
     for (note, span) in &diagnostic.notes {
         groups.push(title(Level::NOTE, note).elements(span.as_ref().map(|span| quote(span, None, sources))));

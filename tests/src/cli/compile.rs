@@ -122,7 +122,11 @@ fn bad_input_gives_one_message_and_keeps_the_old_output() {
     folder.write("deep.mlir", "module {".repeat(200_000));
     let simt = folder.succeeds("saxpy.py --emit simt");
     folder.write("mislabelled.mlir", simt.replace("stage = \"simt\"", "stage = \"nvvm\""));
+    folder.write("invalid.mlir", simt.replace("simt.extent %arg3[0]", "simt.extent %arg3[7]"));
+    folder.write("retyped.mlir", simt.replace("void(float32,", "void(float64,"));
     for (line, status, words) in [
+        ("invalid.mlir", 1, "invalid.mlir:4:"),
+        ("retyped.mlir", 1, "other arguments than its `signature`"),
         ("absent.py", 1, "cannot read `absent.py`"),
         ("syntax.py", 1, "syntax.py:7:"),
         ("types.py", 1, "out[i] = a * x[a] + y[i]"),

@@ -31,7 +31,11 @@ impl Fixture {
     pub fn read(name: &str) -> Self {
         let path = support::repository().join(format!("tests/fixtures/{name}.py"));
         let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        Self { name: name.into(), text }
+        Self::from_text(name, &text)
+    }
+
+    pub fn from_text(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: text.into() }
     }
 
     pub fn check_launches(&self) {
@@ -46,7 +50,7 @@ impl Fixture {
         Source::new(self.path(), &self.text)
     }
 
-    fn launch_everywhere(&self) -> Outcome {
+    pub fn launch_everywhere(&self) -> Outcome {
         let open = |choice| Device::open(choice).map_err(|error| error.to_string());
         let as_written = self.launch_on(open(DeviceChoice::Sim)?)?;
         let tuned = self.launch_on(open(DeviceChoice::SimTuned)?)?;

@@ -30,12 +30,17 @@ fn each_false_claim_fails() {
         ("ptx_lacks('ld.global')", "`ptx_lacks(\"ld.global\")` does not hold"),
         ("raises('anything', double[1, 32](x, out))", "the launch did not fail"),
         ("raises('no such words', double[1, 32](x[:4], out))", "the failure does not say"),
-        ("x = 1", "no `expect`"),
     ] {
-        let fixture = Fixture { name: "claim".into(), text: format!("{DOUBLE}#: {claim}\n") };
+        let fixture = Fixture { name: "claim".into(), text: format!("{DOUBLE}#: {claim}\n#: expect(x, i)\n") };
         let found = fixture.launch_everywhere().expect_err(claim);
         assert!(found.contains(failure), "{claim}: {found}");
     }
+}
+
+#[test]
+fn a_script_must_check_something() {
+    let found = Fixture { name: "idle".into(), text: DOUBLE.into() }.launch_everywhere().unwrap_err();
+    assert!(found.contains("no `expect`"), "{found}");
 }
 
 #[test]

@@ -9,6 +9,7 @@ use kdrv_runtime::{Arg, LaunchShape, Signature};
 use crate::{
     Arch, Error, ErrorKind, Kernel, Output, Source, Stage, from_mlir, from_python,
     pipeline::{self, CustomPass, Listing, Pipeline},
+    stack::with_room,
     toolkit::Toolkit,
     unit::Unit,
 };
@@ -122,7 +123,9 @@ impl Compiler {
         signature: &Signature,
         options: &KernelOptions,
     ) -> Result<Kernel, Error> {
-        Kernel::new(self, from_python::define(self, function, signature, options)?, None)
+        // The front end calls back into Python, which must stay on the thread's own stack.
+        let module = from_python::emit(function, signature, options)?;
+        with_room(|| Kernel::new(self, from_python::finish(self, module)?, None))
     }
 
     /// Assembles PTX with `ptxas`.
@@ -138,12 +141,12 @@ impl Compiler {
     }
 
     fn outputs(&self, source: &Source, first: Stage, last: Stage) -> Result<Vec<Output>, Error> {
-        let outputs = self.read(source, Selection::All).and_then(|unit| unit.outputs(self, first, last));
+        let outputs = with_room(|| self.read(source, Selection::All)?.outputs(self, first, last));
         outputs.map_err(|error| source.quote_in(error))
     }
 
     fn load_one(&self, source: &Source, selection: Selection<'_>) -> Result<Kernel, Error> {
-        let kernel = self.read(source, selection).and_then(|unit| Kernel::new(self, unit, Some(source.clone())));
+        let kernel = with_room(|| Kernel::new(self, self.read(source, selection)?, Some(source.clone())));
         kernel.map_err(|error| source.quote_in(error))
     }
 

@@ -47,19 +47,14 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
     Ok(Unit { skipped, ..finish(compiler, module)? })
 }
 
-pub(crate) fn define(
-    compiler: &Compiler,
-    function: &Arc<Function>,
-    signature: &Signature,
-    options: &KernelOptions,
-) -> Result<Unit, Error> {
+pub(crate) fn emit(function: &Arc<Function>, signature: &Signature, options: &KernelOptions) -> Result<Module, Error> {
     let module = Module::new(&Context::new());
     let symbol = Symbols::new([function.name()]).next(function.name());
     kdrv_frontend::emit_kernel(&module, function, signature, options, &symbol)?;
-    finish(compiler, module)
+    Ok(module)
 }
 
-fn finish(compiler: &Compiler, mut module: Module) -> Result<Unit, Error> {
+pub(crate) fn finish(compiler: &Compiler, mut module: Module) -> Result<Unit, Error> {
     module.sweep();
     module.verify().map_err(|invalid| Error::from(invalid).into_bug())?;
     Unit::new(compiler, module, Stage::Array)

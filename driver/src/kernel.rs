@@ -8,7 +8,7 @@ use std::{
 use kdrv_dialects::Entry;
 use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchShape, Signature};
 
-use crate::{Arch, Compiler, Error, Source, Stage, Variant, recipe::Recipe, unit::Unit};
+use crate::{Arch, Compiler, Error, Source, Stage, Variant, recipe::Recipe, stack::with_room, unit::Unit};
 
 /// The most tuned variants that a kernel has for one device. It bounds both memory and time spent compiling.
 const MAX_TUNED_VARIANTS: usize = 16;
@@ -74,7 +74,7 @@ impl Kernel {
             match self.look_up(device, shape, args)? {
                 Lookup::Hit(variant) => return Ok(variant),
                 Lookup::Miss(facts) => {
-                    let compiled = Variant::compile(&self.recipe, device, facts);
+                    let compiled = with_room(|| Variant::compile(&self.recipe, device, facts));
                     let variant = Arc::new(compiled.map_err(|error| self.recipe.quote_in(error))?);
                     self.variants.write().unwrap_or_else(PoisonError::into_inner).push(variant);
                 }
@@ -91,7 +91,7 @@ impl Kernel {
     /// The text of a stage, as it would be compiled ahead of time.
     #[doc(hidden)]
     pub fn emit(&self, stage: Stage, arch: Arch) -> Result<String, Error> {
-        self.recipe.emit(stage, arch)
+        with_room(|| self.recipe.emit(stage, arch))
     }
 
     fn entry(&self) -> &Entry {

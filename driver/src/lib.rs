@@ -42,6 +42,7 @@ mod pipeline;
 mod recipe;
 mod render;
 mod source;
+mod stack;
 mod stage;
 mod toolkit;
 mod unit;

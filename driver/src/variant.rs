@@ -6,7 +6,7 @@ use kdrv_dialects::Entry;
 use kdrv_passes::Checks;
 use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, LaunchRule, LaunchShape};
 
-use crate::{Arch, Error, ErrorKind, Remark, Stage, recipe::Recipe};
+use crate::{Arch, Error, ErrorKind, Remark, Stage, recipe::Recipe, stack::with_room};
 
 /// The code that runs one class of a kernel's launches.
 pub struct Variant {
@@ -78,7 +78,8 @@ impl Variant {
 
     /// Its PTX, compiled anew. For the simulator, that is what an `sm_90` would run.
     pub fn ptx(&self) -> Result<String, Error> {
-        self.recipe.unit(&self.facts, self.arch, self.device == DeviceKind::Sim)?.ptx(&self.recipe.compiler)
+        let as_written = self.device == DeviceKind::Sim;
+        with_room(|| self.recipe.unit(&self.facts, self.arch, as_written)?.ptx(&self.recipe.compiler))
     }
 
     /// Launches with the very shape and arguments that `Kernel::select` or `Kernel::cached` chose it for.

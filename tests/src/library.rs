@@ -84,6 +84,44 @@ fn the_back_end_forms_no_fma_of_its_own() {
 }
 
 #[test]
+fn libdevice_flushes_denormals_only_in_the_kernel_that_asks() {
+    let kernel = |name, options| {
+        format!("@cuda.jit('void(f4[:])', opt=False{options})\ndef {name}(x):\n    x[0] = math.hypot(x[1], x[2])\n")
+    };
+    let source =
+        format!("import math\nfrom kdrv import cuda\n{}{}", kernel("exact", ""), kernel("fast", ", fastmath=True"));
+    let ptx = support::emit(&source, Stage::Ptx);
+    let (exact, fast) = ptx.split_once(".entry fast").unwrap();
+    assert!(exact.contains("sqrt.rn.f32") && !exact.contains(".ftz") && !exact.contains("approx"), "{exact}");
+    assert!(fast.contains("sqrt.rn.ftz.f32"), "{fast}");
+}
+
+#[test]
+fn what_llvm_cannot_compile_is_an_error_and_not_the_end_of_the_process() {
+    let for_turing = Compiler::new().arch("sm_75".parse().unwrap()).pipeline("none");
+    let nvvm = for_turing.compile(&saxpy(), Stage::Nvvm).unwrap();
+    let needs_hopper = "llvm.call_intrinsic \"llvm.nvvm.griddepcontrol.wait\"() : () -> ()\nllvm.return";
+    let source = Source::new("k.mlir", nvvm.text().unwrap().replace("llvm.return", needs_hopper));
+    let error = for_turing.compile(&source, Stage::Ptx).unwrap_err();
+    assert!(error.message().contains("LLVM cannot compile") && error.message().contains("griddepcontrol"), "{error}");
+    assert!(for_turing.compile(&saxpy(), Stage::Ptx).is_ok());
+}
+
+#[test]
+fn deep_nesting_fits_a_small_stack() {
+    let branches: String = (1..190).map(|n| format!("    elif x[0] == {n}:\n        x[0] = {}\n", n * n)).collect();
+    let text = format!("from kdrv import cuda\n@cuda.jit\ndef square(x):\n    if x[0] == 0:\n        pass\n{branches}");
+    let square = move || {
+        let device = Device::open(DeviceChoice::Sim).unwrap();
+        let x = DeviceArray::from_slice(&device, &[189i64]).unwrap();
+        let kernel = Compiler::new().load_for(&Source::new("square.py", text), &[(&x).into()]).unwrap();
+        kernel.launch(&device, LaunchShape { grid: [1; 3], block: [1; 3] }, &[(&x).into()]).unwrap();
+        x.to_vec::<i64>().unwrap()
+    };
+    assert_eq!(thread::Builder::new().stack_size(256 << 10).spawn(square).unwrap().join().unwrap(), [189 * 189]);
+}
+
+#[test]
 fn a_new_length_reuses_its_variant() {
     let (kernel, device) = (Compiler::new().load(&saxpy()).unwrap(), Device::open(DeviceChoice::SimTuned).unwrap());
     let first = launch(&kernel, &device, 100, 64);

@@ -141,6 +141,7 @@ fn bad_input_gives_one_message_and_keeps_the_old_output() {
         ("saxpy.py --pipeline none,vectorize", 2, "`none`"),
         ("KDRV_PIPELINE=quick saxpy.py", 2, "KDRV_PIPELINE"),
         ("KDRV_TUNE=often saxpy.py", 2, "KDRV_TUNE"),
+        ("saxpy.py types.py", 2, "unexpected argument `types.py`"),
         ("saxpy.py --emit sass", 2, "simt, tuned, gpu"),
         ("saxpy.py --arch sm_50", 2, "sm_70"),
         ("saxpy.py --block 64,64", 2, "1024"),

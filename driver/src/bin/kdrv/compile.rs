@@ -14,7 +14,8 @@ use crate::{
 
 pub fn compile(options: CompileOptions) -> Result<(), Error> {
     let file = options.file.unwrap_or_default();
-    let destination = options.output.filter(|path| path != Path::new("-"));
+    // Standard output may be a file that the shell has opened to append to, which must not be replaced.
+    let destination = options.output.filter(|path| path != Path::new("-") && path != Path::new("/dev/stdout"));
     match &destination {
         Some(path) if files::are_same(path, &file) => {
             return Err(Error::new(

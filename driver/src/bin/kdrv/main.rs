@@ -10,35 +10,25 @@ mod run;
 use std::{
     env,
     io::{self, IsTerminal, Write},
+    panic,
     process::ExitCode,
-    thread,
 };
 
-use clap::Parser;
 use kdrv::{Compiler, Error, ErrorKind};
 
 use options::{Cli, Command};
 
-/// MLIR and LLVM recurse over their input. Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 256 << 20;
-
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let outcome = thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(|| execute(cli))
-        .map_err(|error| Error::new(ErrorKind::Environment, format!("cannot start a thread: {error}")))
-        .and_then(|worker| {
-            let bug = |_| Error::new(ErrorKind::Internal, "that is a bug in kdrv: please report it, with the input");
-            worker.join().map_err(bug)?
-        });
+    let bug = |_| Err(Error::new(ErrorKind::Internal, "that is a bug in kdrv: please report it, with the input"));
+    let outcome = panic::catch_unwind(execute).unwrap_or_else(bug);
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     let colour = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     tell(&if colour { error.coloured() } else { error.to_string() });
     ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
 }
 
-fn execute(cli: Cli) -> Result<(), Error> {
+fn execute() -> Result<(), Error> {
+    let cli = Cli::read()?;
     match cli.command {
         None => compile::compile(cli.compile),
         Some(Command::Run(options)) => run::run(*options),

@@ -2,9 +2,9 @@
 
 use std::{path::PathBuf, str::FromStr};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, error::ContextKind};
 use kdrv::{
-    Arch, Compiler, Error, Stage,
+    Arch, Compiler, Error, ErrorKind, Stage,
     runtime::{DeviceChoice, LaunchShape, Signature},
 };
 
@@ -17,6 +17,18 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub compile: CompileOptions,
+}
+
+impl Cli {
+    /// Exits after printing help, or clap's own message for a wrong call.
+    pub fn read() -> Result<Self, Error> {
+        // clap takes any word after FILE for a misplaced command.
+        Self::try_parse().map_err(|error| match error.get(ContextKind::InvalidSubcommand) {
+            Some(word) => Error::new(ErrorKind::Usage, format!("unexpected argument `{word}`"))
+                .with_help("kdrv takes one file; its commands, `run` and `passes`, come before anything else"),
+            None => error.exit(),
+        })
+    }
 }
 
 #[derive(Subcommand)]

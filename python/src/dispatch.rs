@@ -23,6 +23,7 @@ type PerArgument<T> = SmallVec<[T; 8]>;
 pub(crate) struct Overloads {
     function: Py<PyAny>,
     name: String,
+    /// The positional parameters, of which the last may be `*rest`.
     parameters: Vec<String>,
     options: KernelOptions,
     /// Whether signatures were declared, and so no others may be added.
@@ -98,10 +99,14 @@ impl Overloads {
     }
 
     fn convert<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<PerArgument<Argument<'py>>> {
-        let (name, wanted, given) = (&self.name, self.parameters.len(), objects.len());
-        if wanted != given {
+        let variadic = self.parameters.last().is_some_and(|last| last.starts_with('*'));
+        let (name, wanted, given) = (&self.name, self.parameters.len() - usize::from(variadic), objects.len());
+        if given < wanted || (given > wanted && !variadic) {
+            let least = if variadic { "at least " } else { "" };
             let (plural, list) = (if wanted == 1 { "" } else { "s" }, self.parameters.join(", "));
-            return Err(PyTypeError::new_err(format!("`{name}({list})` takes {wanted} argument{plural}, not {given}")));
+            return Err(PyTypeError::new_err(format!(
+                "`{name}({list})` takes {least}{wanted} argument{plural}, not {given}"
+            )));
         }
         let convert = |(object, parameter): (Bound<'py, PyAny>, &String)| {
             Argument::new(&object).or_else(|error| {
@@ -110,7 +115,12 @@ impl Overloads {
                 Err(error)
             })
         };
-        objects.iter().zip(&self.parameters).map(convert).collect()
+        objects.iter().zip(self.parameter_names()).map(convert).collect()
+    }
+
+    /// The parameter that takes each argument in turn.
+    fn parameter_names(&self) -> impl Iterator<Item = &String> {
+        self.parameters.iter().chain(self.parameters.last().into_iter().cycle())
     }
 }
 
@@ -140,7 +150,7 @@ impl Launcher {
         let args: PerArgument<_> = arguments.iter().map(Argument::as_arg).collect();
         let kernel = overloads.kernel_for(py, &args)?;
 
-        let arrays = || arguments.iter().zip(&overloads.parameters).filter(|(argument, _)| argument.is_array());
+        let arrays = || arguments.iter().zip(overloads.parameter_names()).filter(|(argument, _)| argument.is_array());
         let written = || arrays().zip(kernel.written()).filter_map(|(array, &written)| written.then_some(array));
         for (argument, parameter) in written() {
             if argument.is_readonly()? {

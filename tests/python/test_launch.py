@@ -38,6 +38,8 @@ def scale(factor, x, out):
         (np.uint64(2**63), "uint64"),
         (np.float16(-1.5), "float16"),
         (np.float32(0.1), "float32"),
+        (np.complex64(3 - 4j), "complex64"),
+        (0.1 + 2j, "complex128"),
     ],
     ids=repr,
 )
@@ -98,6 +100,20 @@ def test_one_host_array_may_be_both_output_and_input():
     x = np.arange(4)
     reverse[1, 4](x, x)
     assert x.tolist() == [3, 2, 1, 0]
+
+
+def test_a_kernel_may_take_any_number_of_arguments():
+    @cuda.jit
+    def fill_all(value, *arrays):
+        for array in arrays:
+            array[0] = value
+
+    for count in (1, 3):
+        table = np.zeros((count, 1))
+        fill_all[1, 1](7, *table)
+        assert table.tolist() == [[7]] * count
+    with pytest.raises(TypeError, match=r"`fill_all\(value, \*arrays\)` takes at least 1 argument, not 0"):
+        fill_all[1, 1]()
 
 
 def test_a_launch_shape_has_many_spellings():

@@ -31,8 +31,7 @@ class Dispatcher:
         self._kdrv_function = _resolve.remember(function, freeze=bool(signatures))
         self._overloads = None
         if not options.get("device"):
-            parameters = list(inspect.signature(function, follow_wrapped=False).parameters)
-            self._overloads = _kdrv.Overloads(function, parameters, signatures, options)
+            self._overloads = _kdrv.Overloads(function, _positional_parameters(function), signatures, options)
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> _kdrv.Launcher:
         """The kernel with a grid and a block, each an integer or a tuple of up to three."""
@@ -71,6 +70,14 @@ def jit(func_or_sig: Any = None, **options: Any) -> Any:
     given = [] if func_or_sig is None else func_or_sig if isinstance(func_or_sig, list) else [func_or_sig]
     signatures = [_kdrv.normalized_signature(_spelling(signature)) for signature in given]
     return lambda function: Dispatcher(function, signatures, options)
+
+
+def _positional_parameters(function: FunctionType) -> list[str]:
+    return [
+        f"*{name}" if parameter.kind is parameter.VAR_POSITIONAL else name
+        for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items()
+        if parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
+    ]
 
 
 def _spelling(signature: object) -> str:

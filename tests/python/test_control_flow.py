@@ -2,6 +2,7 @@
 
 import random
 import runpy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -62,13 +63,13 @@ class Writer:
         return lines
 
     def program(self, name):
-        """A kernel and a device function. Python passes the thread's number, and a launch leaves it out."""
+        """A kernel and a device function."""
         return [
             f"def {name}_helper(log, t, a, b, c):",
             *self.block(3, False, "a, b + c"),
             "    return b, c",
-            f"def {name}(log, t=None):",
-            "    t = cuda.grid(1) if t is None else t",
+            f"def {name}(log):",
+            "    t = cuda.grid(1)",
             f"    a, b, c = t, *{name}_helper(log, t, t % 3, 1, t // 2)",
             *self.block(3, False, ""),
             "    log[t] = log[t] * 1000 + a + 2 * b + 3 * c",
@@ -88,6 +89,7 @@ def test_a_random_program_matches_python(seed, tmp_path):
         program = programs[f"program{number}"]
         wanted, got = list(range(THREADS)), np.arange(THREADS)
         for thread in range(THREADS):
-            program(wanted, thread)
+            with mock.patch.object(cuda, "grid", mock.Mock(return_value=thread)):
+                program(wanted)
         cuda.jit("void(int64[::1])")(program)[1, THREADS](got)
         assert got.tolist() == wanted, f"program{number} of {path}"

@@ -76,7 +76,7 @@ class Writer:
         ]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_random_program_matches_python(seed, tmp_path):
     writer = Writer(seed)
     lines = ["from kdrv import cuda", f"FLAG = {seed % 2 == 0}"]

@@ -49,7 +49,7 @@ class Scope:
     def __init__(self, function: FunctionType) -> None:
         self._cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         self._globals = function.__globals__
-        self._builtins: dict[str, Any] = function.__builtins__  # type: ignore[attr-defined]
+        self._builtins: dict[str, Any] = function.__builtins__  # type: ignore[attr-defined, unused-ignore]
 
     def lookup(self, name: str) -> tuple[object] | None:
         if name in self._cells:

@@ -9,6 +9,7 @@ mod libdevice;
 mod machine;
 mod module;
 mod nvptx;
+mod short_negation;
 
 pub(crate) use host::HostCode;
 pub(crate) use nvptx::DeviceModule;

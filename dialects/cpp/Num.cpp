@@ -71,4 +71,10 @@ LogicalResult BitcastOp::verify() {
     return emitOpError("cannot change the width");
   return success();
 }
+
+LogicalResult LibdeviceOp::verify() {
+  if (getOutputs() > getNumResults() || getNumResults() > getOutputs() + 1)
+    return emitOpError("has a result for each output, and at most one more");
+  return success();
+}
 } // namespace kdrv::num

@@ -165,4 +165,74 @@ LogicalResult LoadWideOp::verify() {
 LogicalResult StoreWideOp::verify() {
   return verifyWide(*this, getArray().getType(), getIndices(), getValues().getTypes());
 }
+
+LogicalResult AllocOp::verify() {
+  constexpr int64_t kMaxBytes = INT32_MAX;
+  if (getShape().size() != getType().getRank() || (getKind() == Space::k_dynamic && getShape().size() != 1))
+    return emitOpError("needs an extent for each axis, and one axis if it is dynamic");
+  int64_t bytes = bytesOf(getType().getElement());
+  for (int64_t extent : getShape())
+    if (extent < 0 || extent > kMaxBytes || (bytes *= extent) > kMaxBytes)
+      return emitOpError("needs extents from 0, of less than 2 GiB in all");
+  if (!llvm::isPowerOf2_64(getAlignment()) || getAlignment() > 4096)
+    return emitOpError("needs an alignment that is a power of two, up to 4096");
+  if (getKind() == Space::k_constant && (!getData() || int64_t(getData()->size()) != bytes))
+    return emitOpError() << "needs " << bytes << " bytes of data";
+  if (getKind() == Space::k_shared && !getId())
+    return emitOpError("needs an id");
+  return success();
+}
+
+LogicalResult ViewOp::verify() {
+  if (getLayout().size() != 2 * getType().getRank())
+    return emitOpError("needs an extent and a stride for each axis");
+  return success();
+}
+
+LogicalResult AtomicOp::verify() {
+  Type element = getType();
+  if (getValues().size() != (getKind() == AtomicKind::k_cas ? 2 : 1) ||
+      !llvm::all_of(getValues().getTypes(), [&](Type type) { return type == element; }))
+    return emitOpError("takes one of the array's elements, or two for cas");
+  bool onBits = getKind() >= AtomicKind::k_and && getKind() <= AtomicKind::k_dec && getKind() != AtomicKind::k_exch;
+  if (onBits && !element.isInteger())
+    return emitOpError() << stringifyAtomicKind(getKind()) << " needs integers";
+  return verifyIndices(*this, getArray().getType(), getIndices());
+}
+
+LogicalResult LoadHintedOp::verify() {
+  if (getKind() >= CacheHint::k_wb)
+    return emitOpError("takes ca, cg, cs, lu or cv");
+  return verifyIndices(*this, getArray().getType(), getIndices());
+}
+
+LogicalResult StoreHintedOp::verify() {
+  if (getKind() == CacheHint::k_ca || getKind() == CacheHint::k_lu || getKind() == CacheHint::k_cv)
+    return emitOpError("takes cg, cs, wb or wt");
+  return verifyIndices(*this, getArray().getType(), getIndices());
+}
+
+LogicalResult BarrierOp::verify() {
+  bool votes = getKind() != BarrierKind::k_sync;
+  if (bool(getPredicate()) != votes || bool(getResult()) != votes)
+    return emitOpError("has a predicate and a result unless it is a plain sync");
+  return success();
+}
+
+// A format that disagreed with its values would make printf read a number as an address.
+LogicalResult PrintOp::verify() {
+  llvm::StringRef rest = getFormat();
+  auto skipText = [&] {
+    do
+      rest = rest.drop_until([](char c) { return c == '%'; });
+    while (rest.consume_front("%%"));
+  };
+  for (Type type : getValues().getTypes()) {
+    skipText();
+    if (!rest.consume_front(type.isF64() ? "%f" : type.isInteger(1) ? "%s" : type.isSignedInteger() ? "%lld" : "%llu"))
+      return emitOpError("has a format that does not match its values");
+  }
+  skipText();
+  return rest.empty() ? success() : emitOpError("has a format that does not match its values");
+}
 } // namespace kdrv::simt

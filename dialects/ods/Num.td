@@ -188,3 +188,27 @@ class Num_PartOp<string mnemonic, string text> : Num_Op<mnemonic, [Num_PartOf<"o
 
 def Num_RealOp : Num_PartOp<"real", "`z.real`">;
 def Num_ImagOp : Num_PartOp<"imag", "`z.imag`">;
+
+def Num_BitsFn : Keywords<"BitsFn", "::kdrv::num", ["popc", "brev", "clz", "ffs"]>;
+
+def Num_BitsOp : Num_Op<"bits", [AllTypesMatch<["operand", "result"]>]> {
+  let summary = "The set bits, the bits reversed, the leading zeros, or the place of the lowest set bit from 1";
+  let arguments = (ins Num_BitsFn:$kind, Whole:$operand);
+  let results = (outs Whole:$result);
+  let assemblyFormat = "$kind $operand attr-dict `:` type($result)";
+}
+
+def Num_LibdeviceOp : Num_Op<"libdevice"> {
+  let summary = "A function of NVIDIA's libdevice, named without its `__nv_`";
+  let description = [{
+    The last `outputs` results are those that it writes through pointers.
+
+    ```mlir
+    %m, %e = num.libdevice "frexpf"(%x) outputs 1 : (f32) -> (f32, si32)
+    ```
+  }];
+  let arguments = (ins StrAttr:$callee, Variadic<Real>:$arguments, I32Attr:$outputs);
+  let results = (outs Variadic<Real>:$results);
+  let assemblyFormat = "$callee `(` $arguments `)` `outputs` $outputs attr-dict `:` functional-type($arguments, $results)";
+  let hasVerifier = 1;
+}

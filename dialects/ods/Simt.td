@@ -35,6 +35,7 @@ class Simt_Op<string mnemonic, list<Trait> traits = []> : Op<Simt_Dialect, mnemo
 
 include "SimtControl.td"
 include "SimtMemory.td"
+include "SimtThreads.td"
 
 def Simt_IndexOp : Simt_Op<"index", [Pure]> {
   let summary = "Where the thread is in its launch";
@@ -55,13 +56,14 @@ def Simt_NativeOp : Simt_Op<"native"> {
   let summary = "An operation of the device that upstream's dialects lack";
   let description = [{
     It appears in the `gpu` stage, on signless types. Each back end has a lowering for each name: an NVVM intrinsic or
-    a libdevice call on the GPU, and a function of the runtime in the simulator.
+    a libdevice call on the GPU, and a function of the runtime in the simulator. With `internal` it calls another
+    function of the module, and with `foreign` one that is linked in.
 
     ```mlir
     %y = simt.native "tanh_approx"(%x) : (f32) -> f32
     ```
   }];
-  let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$arguments);
+  let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$arguments, UnitAttr:$internal, UnitAttr:$foreign);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, $results)";
 }

@@ -1,6 +1,6 @@
 //! What a module and its kernels record about themselves, as structured attributes.
 
-use kdrv_runtime::{Facts, LaunchRule, Signature};
+use kdrv_runtime::{Facts, LaunchRule, Needs, Signature};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -59,6 +59,9 @@ pub struct Entry {
     /// For each array argument, whether the kernel may write to it. Empty until the kernel is prepared.
     #[serde(default, skip_serializing_if = "is_default")]
     pub written: Vec<bool>,
+    /// What a launch must provide. It is known from the `gpu` stage on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Needs,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

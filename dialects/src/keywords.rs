@@ -59,6 +59,49 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What `num.bits` computes.
+    BitsFn { Popc = "popc", Brev = "brev", Clz = "clz", Ffs = "ffs" }
+}
+
+keywords! {
+    /// Where a `simt.alloc` lies.
+    Space { Shared = "shared", Dynamic = "dynamic", Local = "local", Constant = "constant" }
+}
+
+keywords! {
+    AtomicKind {
+        Add = "add", Sub = "sub", And = "and", Or = "or", Xor = "xor", Exch = "exch", Inc = "inc", Dec = "dec",
+        Max = "max", Min = "min", NanMax = "nanmax", NanMin = "nanmin", Cas = "cas",
+    }
+}
+
+keywords! {
+    /// PTX's cache operators.
+    CacheHint { Ca = "ca", Cg = "cg", Cs = "cs", Lu = "lu", Cv = "cv", Wb = "wb", Wt = "wt" }
+}
+
+keywords! {
+    BarrierKind { Sync = "sync", Count = "count", And = "and", Or = "or" }
+}
+
+keywords! {
+    ShuffleKind { Index = "index", Up = "up", Down = "down", Xor = "xor" }
+}
+
+keywords! {
+    VoteKind { All = "all", Any = "any", Eq = "eq", Ballot = "ballot" }
+}
+
+keywords! {
+    MatchKind { Any = "any", All = "all" }
+}
+
+keywords! {
+    /// The threads for which a fence orders accesses.
+    Scope { Block = "block", Device = "device", System = "system" }
+}
+
 impl Predicate {
     /// The predicate that holds of the operands in the other order.
     pub fn swapped(self) -> Predicate {

@@ -15,5 +15,5 @@ pub use diagnostic::{Diagnostic, Report, Span};
 pub use entry::{Entry, KernelOptions};
 pub use ir::{Attr, Block, Context, Location, Module, Op, Type, Value, ValueMap};
 pub use kdrv_runtime::Scalar;
-pub use keywords::{BinaryOp, IndexKind, MathFn, Predicate, UnaryOp};
+pub use keywords::*;
 pub use view::{Const, Effect, View};

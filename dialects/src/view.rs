@@ -1,6 +1,6 @@
 //! Ops as enums to match on.
 
-use crate::{Attr, BinaryOp, IndexKind, MathFn, Op, Predicate, UnaryOp, Value};
+use crate::{Attr, BinaryOp, IndexKind, MathFn, Op, Predicate, Space, UnaryOp, Value};
 
 /// The value of a `num.constant`. A boolean is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +34,9 @@ pub enum View<'m> {
     Load(Value<'m>),
     /// A store of one or several elements to this array.
     Store(Value<'m>),
+    Alloc(Space),
+    /// A view of this array.
+    Part(Value<'m>),
     If(Value<'m>),
     For {
         start: Value<'m>,
@@ -86,6 +89,8 @@ impl<'m> Op<'m> {
             "simt.store" => View::Store(at(1)),
             "simt.store_wide" => View::Store(at(0)),
             "simt.for" => View::For { start: at(0), stop: at(1), step: at(2) },
+            "simt.alloc" => View::Alloc(Space::ALL[self.kind()]),
+            "simt.view" => View::Part(at(0)),
             "simt.call" => View::Call,
             "scf.if" => View::If(at(0)),
             "scf.while" => View::While,
@@ -97,7 +102,23 @@ impl<'m> Op<'m> {
         }
     }
 
-    /// The indices of a load or a store.
+    /// The position of the op's keyword in its set, such as `AtomicKind::ALL`.
+    pub fn kind(self) -> usize {
+        self.attr("kind").and_then(|attr| attr.as_int()).unwrap_or(0) as usize
+    }
+
+    /// The extents of a `simt.alloc`.
+    pub fn shape(self) -> Vec<i64> {
+        if let Some(Attr::I64s(shape)) = self.attr("shape") { shape } else { Vec::new() }
+    }
+
+    /// Whether the op waits for other threads.
+    pub fn waits(self) -> bool {
+        let waiting = ["barrier", "sync_grid", "sync_warp", "shuffle", "vote", "match", "active_mask"];
+        self.name().strip_prefix("simt.").is_some_and(|name| waiting.contains(&name))
+    }
+
+    /// The indices of a load, a store or an atomic.
     pub fn indices(self) -> Vec<Value<'m>> {
         let from_array = self.operands().into_iter().skip_while(|operand| operand.ty().array().is_none());
         let from_array: Vec<_> = from_array.collect();
@@ -105,10 +126,10 @@ impl<'m> Op<'m> {
         from_array.into_iter().skip(1).take(rank).collect()
     }
 
-    /// The values that a store writes.
+    /// The values that a store or an atomic writes.
     pub fn stored(self) -> Vec<Value<'m>> {
         match self.name() {
-            "simt.store" => vec![self.operand(0)],
+            "simt.store" | "simt.store_hinted" => vec![self.operand(0)],
             _ => self.operands().split_off(1 + self.indices().len()),
         }
     }
@@ -133,6 +154,9 @@ impl<'m> Op<'m> {
     pub fn own_effect(self) -> Effect {
         match self.name() {
             "simt.index" | "simt.extent" | "simt.stride" | "simt.wrap_index" => Effect::Pure,
+            // Two local arrays are two arrays, however alike their ops.
+            "simt.alloc" if self.view() == View::Alloc(Space::Local) => Effect::Write,
+            "simt.alloc" | "simt.view" | "simt.lane" => Effect::Pure,
             "scf.if" | "scf.while" | "simt.for" => Effect::Pure,
             "scf.yield" | "scf.condition" | "simt.next" | "simt.next_unless" | "simt.return" => Effect::Pure,
             "simt.load" | "simt.load_wide" => Effect::Read,

@@ -177,7 +177,8 @@ impl Unit {
     }
 
     fn lower_to_gpu(&mut self, checks: Checks) -> Result<Vec<Site>, Error> {
-        let sites = kdrv_passes::to_gpu(&mut self.module, &mut self.context, checks)?;
+        kdrv_passes::to_gpu(&mut self.module, &mut self.context, checks)?;
+        let sites = self.module.entries()?.into_iter().flat_map(|(_, entry)| entry.needs.sites).collect();
         self.reach(Stage::Gpu).map(|()| sites)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kdrv_dialects::{Block, Entry, Module, Op, Scalar, Type, Value, View};
+use kdrv_dialects::{Block, Entry, Module, Op, Scalar, Space, Type, Value, View};
 use kdrv_runtime::{ArgType, ArrayFacts, Facts, LaunchRule};
 
 use crate::Result;
@@ -35,6 +35,11 @@ impl<'m> Kernel<'m> {
         }
     }
 
+    /// A device function that stays a function, of whose callers nothing is assumed.
+    pub fn callee(&self, op: Op<'m>) -> Kernel<'m> {
+        Kernel { op, entry: Entry { options: self.entry.options.clone(), ..Entry::default() }, arrays: Vec::new() }
+    }
+
     pub fn body(&self) -> Block<'m> {
         self.op.body()
     }
@@ -48,9 +53,11 @@ impl<'m> Kernel<'m> {
         self.entry.facts.block.filter(|_| !self.is_regrouped())
     }
 
-    /// What the launch and the signature promise of an array. Nothing is known of one that is not a parameter.
+    /// What the launch and the signature promise of an array. Little is known of one that is not a parameter.
     pub fn facts_of(&self, array: Value<'m>) -> ArrayFacts {
-        let Some(index) = self.position(array) else { return ArrayFacts::default() };
+        let Some(index) = self.position(array) else {
+            return ArrayFacts { index32: matches!(array.view(), View::Alloc(_)), ..ArrayFacts::default() };
+        };
         let mut facts = self.entry.facts.arrays.get(index).copied().unwrap_or_default();
         facts.unit_axis = facts.unit_axis.or_else(|| self.entry.signature.arrays().nth(index)?.unit_axis());
         facts
@@ -58,7 +65,9 @@ impl<'m> Kernel<'m> {
 
     /// Whether no thread can change the array during the launch.
     pub fn is_constant(&self, array: Value<'m>) -> bool {
-        self.position(array).is_some_and(|index| !self.is_written(index)) && self.facts_of(array).disjoint
+        let array = whole_of(array);
+        array.view() == View::Alloc(Space::Constant)
+            || self.position(array).is_some_and(|index| !self.is_written(index)) && self.facts_of(array).disjoint
     }
 
     pub fn is_written(&self, index: usize) -> bool {
@@ -67,6 +76,7 @@ impl<'m> Kernel<'m> {
 
     /// Whether a store to one of the arrays could change the other.
     pub fn may_alias(&self, a: Value<'m>, b: Value<'m>) -> bool {
+        let (a, b) = (whole_of(a), whole_of(b));
         let apart = |a, b| self.facts_of(a).disjoint && self.position(b).is_some();
         a == b || !(apart(a, b) || apart(b, a))
     }
@@ -83,9 +93,19 @@ impl<'m> Kernel<'m> {
         self.arrays.iter().map(|array| written.contains(array)).collect()
     }
 
+    /// Whether the array is a parameter of a kernel, or a view of one.
+    pub fn is_argument(&self, array: Value<'m>) -> bool {
+        self.position(whole_of(array)).is_some()
+    }
+
     fn position(&self, array: Value<'m>) -> Option<usize> {
         self.arrays.iter().position(|&parameter| parameter == array)
     }
+}
+
+/// The array of which this is a view, or itself.
+pub fn whole_of(array: Value<'_>) -> Value<'_> {
+    if let View::Part(whole) = array.view() { whole_of(whole) } else { array }
 }
 
 /// Adds `array` and every array that it may be, or be a view of.

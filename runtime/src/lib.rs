@@ -25,6 +25,7 @@ mod error;
 mod executable;
 mod facts;
 mod launch;
+mod needs;
 mod memory;
 mod number;
 mod observe;
@@ -42,6 +43,8 @@ pub use error::{Error, Result};
 pub use executable::Executable;
 pub use facts::{ArrayFacts, Facts};
 pub use launch::{LaunchRule, LaunchShape};
+#[doc(hidden)]
+pub use needs::Needs;
 pub use number::{Element, Number};
 pub use signature::Signature;
 pub use types::{ArgType, ArrayType, Layout, Scalar};

@@ -3,6 +3,7 @@
 mod control;
 mod num;
 mod simt;
+mod threads;
 
 use crate::{Attr, Block, Location, Module, Op, Type, Value, ValueMap};
 
@@ -101,6 +102,11 @@ impl<'m> Builder<'m> {
         }
         op
     }
+}
+
+/// The attribute that holds an op's keyword.
+fn kind(position: usize) -> (&'static str, Attr) {
+    ("kind", Attr::i32(position))
 }
 
 fn types_of(values: &[Value<'_>]) -> Vec<Type> {

@@ -1,7 +1,7 @@
 //! The ops of the `num` dialect.
 
-use super::Builder;
-use crate::{Attr, BinaryOp, Const, MathFn, Predicate, Scalar, Type, UnaryOp, Value};
+use super::{Builder, OpSpec, kind};
+use crate::{Attr, BinaryOp, BitsFn, Const, MathFn, Predicate, Scalar, Type, UnaryOp, Value};
 
 impl<'m> Builder<'m> {
     /// `value` converted to `ty`, which may be any scalar type. An integer wraps, and a float rounds.
@@ -80,6 +80,17 @@ impl<'m> Builder<'m> {
 
     pub fn math(self, function: MathFn, arguments: &[Value<'m>]) -> Value<'m> {
         self.value("num.math", arguments, arguments[0].ty(), &[("function", Attr::i32(function as usize))])
+    }
+
+    pub fn bits(self, function: BitsFn, operand: Value<'m>) -> Value<'m> {
+        self.value("num.bits", &[operand], operand.ty(), &[kind(function as usize)])
+    }
+
+    /// `__nv_NAME`. The last `outputs` of `results` are those that it writes through pointers.
+    pub fn libdevice(self, name: &str, operands: &[Value<'m>], results: &[Scalar], outputs: usize) -> Vec<Value<'m>> {
+        let results: Vec<_> = results.iter().map(|&ty| Type::Scalar(ty)).collect();
+        let attrs = &[("callee", Attr::str(name)), ("outputs", Attr::i32(outputs))];
+        self.op(OpSpec { name: "num.libdevice", operands, results: &results, attrs, regions: &[] }).results()
     }
 
     pub fn cmp(self, predicate: Predicate, lhs: Value<'m>, rhs: Value<'m>) -> Value<'m> {

@@ -131,6 +131,9 @@ impl Module {
             } else if mlirAttributeIsADenseI32Array(raw) {
                 let item = |index| mlirDenseI32ArrayGetElement(raw, index);
                 return Attr::I32s((0..mlirDenseArrayGetNumElements(raw)).map(item).collect());
+            } else if mlirAttributeIsADenseI64Array(raw) {
+                let item = |index| mlirDenseI64ArrayGetElement(raw, index);
+                return Attr::I64s((0..mlirDenseArrayGetNumElements(raw)).map(item).collect());
             } else if let Ok(axis) = usize::try_from(ffi::kdrvGpuDimensionAxis(raw)) {
                 return Attr::Dimension(axis);
             }

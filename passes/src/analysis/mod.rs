@@ -35,6 +35,8 @@ pub struct Varies(u8);
 
 impl Varies {
     pub const NONE: Varies = Varies(0);
+    /// It differs within a block.
+    pub const THREAD: Varies = Varies(7);
     /// It differs between threads because of what they read.
     pub const DATA: Varies = Varies(1 << 6);
     pub const ALL: Varies = Varies(0x7f);

@@ -19,8 +19,9 @@ impl<'m> Analysis<'_, 'm> {
     pub(super) fn visit_parameters(&mut self) {
         let entry = &self.kernel.entry;
         for (position, parameter) in self.kernel.body().arguments().into_iter().enumerate() {
-            let mut info = Info::unknown(parameter, Varies::NONE);
-            if let Some(axis) = position.checked_sub(entry.signature.args.len()) {
+            let is_kernel = self.kernel.op.name() == "simt.kernel";
+            let mut info = Info::unknown(parameter, if is_kernel { Varies::NONE } else { Varies::ALL });
+            if let Some(axis) = position.checked_sub(entry.signature.args.len()).filter(|_| is_kernel) {
                 let block = entry.facts.block.map_or(1, |block| block[axis].into());
                 info.range = Range::new(1, if entry.facts.grid32 { SMALL / block } else { MAX_GRID[axis] });
             }
@@ -36,13 +37,17 @@ impl<'m> Analysis<'_, 'm> {
             View::Index(kind, axis) => Varies::of_index(kind, axis),
             View::Load(array) if self.kernel.is_constant(array) && of_operands == Varies::NONE => Varies::NONE,
             View::Load(array) if self.kernel.is_constant(array) => of_operands | Varies::DATA,
+            _ if op.name() == "simt.lane" => Varies::THREAD,
             _ if op.own_effect() == Effect::Pure => of_operands,
             _ => Varies::ALL,
         };
         for result in op.results() {
             let mut info = Info::unknown(result, varies);
             if let Some(ty) = whole_type(result) {
-                let (form, range, zeros) = self.exact(view, ty, bounds);
+                let (form, range, zeros) = match op.name() {
+                    "simt.lane" => (None, Some(Range::new(0, 31)), 0),
+                    _ => self.exact(view, ty, bounds),
+                };
                 let range = range.filter(|range| range.fits(ty));
                 let form = form.filter(|form| form.terms.len() <= MAX_TERMS && (range.is_some() || ty.bits() == 64));
                 info.range = range.unwrap_or(info.range);
@@ -64,6 +69,7 @@ impl<'m> Analysis<'_, 'm> {
         match view {
             View::Constant(Const::Int(value)) => (None, Some(Range::point(value)), value.trailing_zeros()),
             View::Index(kind, axis) => self.index(kind, axis),
+            View::Extent(array, _) if matches!(array.view(), View::Alloc(_)) => only(Range::new(0, i32::MAX)),
             View::Extent(array, _) if self.kernel.facts_of(array).index32 => only(Range::new(0, SMALL)),
             View::Extent(..) => only(Range::new(0, i64::MAX)),
             View::WrapIndex(index, _) if range(index).low >= 0 => same(index),

@@ -1,12 +1,25 @@
 //! The upstream ops that the lowerings emit, one call each.
 
-use kdrv_dialects::{Attr, Builder, Predicate, Scalar, Type, Value};
+use kdrv_dialects::{Attr, Builder, OpSpec, Predicate, Scalar, Type, Value};
 
 pub const I8: Type = Type::Int(8);
 pub const I32: Type = Type::Int(32);
 pub const I64: Type = Type::Int(64);
 pub const F32: Type = Type::Scalar(Scalar::F32);
 pub const POINTER: Type = Type::Pointer(0);
+
+/// The GPU's address spaces.
+pub const GLOBAL: u32 = 1;
+pub const SHARED: u32 = 3;
+pub const CONSTANT: u32 = 4;
+
+pub const INTERNAL: (&str, Attr) = ("linkage", Attr::Keyword("#llvm.linkage<internal>"));
+pub const EXTERNAL: (&str, Attr) = ("linkage", Attr::Keyword("#llvm.linkage<external>"));
+
+/// The operations of `llvm.atomicrmw` that are named outside its table.
+pub const ATOMIC_ADD: i64 = 1;
+pub const ATOMIC_FLOAT_ADD: i64 = 11;
+const RELAXED: i64 = 2;
 
 /// The type that holds a real number or a boolean from the `gpu` stage on.
 pub fn signless(ty: Scalar) -> Type {
@@ -79,6 +92,60 @@ pub trait Emit<'m>: Copy {
 
     fn write(self, pointer: Value<'m>, value: Value<'m>, alignment: usize) {
         self.builder().effect("llvm.store", &[value, pointer], &[("alignment", Attr::i64(alignment as i64))]);
+    }
+
+    /// `llvm.atomicrmw`, relaxed, among the threads of the device. `operation` is its position in LLVM's list.
+    fn read_modify_write(self, operation: i64, pointer: Value<'m>, value: Value<'m>) -> Value<'m> {
+        let attrs =
+            [("bin_op", Attr::i64(operation)), ("ordering", Attr::i64(RELAXED)), ("syncscope", Attr::str("device"))];
+        self.builder().value("llvm.atomicrmw", &[pointer, value], value.ty(), &attrs)
+    }
+
+    /// The integer that was there, whether or not it was `expected`.
+    fn compare_and_swap(self, pointer: Value<'m>, expected: Value<'m>, new: Value<'m>) -> Value<'m> {
+        let (b, relaxed) = (self.builder(), Attr::i64(RELAXED));
+        let attrs =
+            [("success_ordering", relaxed.clone()), ("failure_ordering", relaxed), ("syncscope", Attr::str("device"))];
+        let pair = b.value(
+            "llvm.cmpxchg",
+            &[pointer, expected, new],
+            b.module().llvm_struct_type(&[new.ty(), Type::BOOL]),
+            &attrs,
+        );
+        b.value("llvm.extractvalue", &[pair], new.ty(), &[("position", Attr::I64s(vec![0]))])
+    }
+
+    /// A load that is neither repeated nor dropped.
+    fn read_volatile(self, pointer: Value<'m>, ty: Type) -> Value<'m> {
+        self.builder().value("llvm.load", &[pointer], ty, &[("volatile_", Attr::Unit)])
+    }
+
+    /// The generic address of a global that lies in the address space `space`.
+    fn address_of(self, global: &str, space: u32) -> Value<'m> {
+        let own = self.builder().value(
+            "llvm.mlir.addressof",
+            &[],
+            Type::Pointer(space),
+            &[("global_name", Attr::Symbol(global.into()))],
+        );
+        self.convert("llvm.addrspacecast", own, POINTER)
+    }
+
+    /// An `llvm.mlir.global` of bytes. `attrs` give its linkage and contents.
+    fn global(self, name: &str, bytes: usize, alignment: usize, space: u32, attrs: &[(&str, Attr)]) {
+        let b = self.builder();
+        let own = [
+            ("sym_name", Attr::str(name)),
+            ("global_type", Attr::Type(b.module().llvm_array_type(I8, bytes as u32))),
+            ("alignment", Attr::i64(alignment as i64)),
+            ("addr_space", Attr::i32(space as usize)),
+        ];
+        b.op(OpSpec {
+            name: "llvm.mlir.global",
+            attrs: &[&own, attrs].concat(),
+            regions: &[None],
+            ..OpSpec::default()
+        });
     }
 
     /// A `simt.native` with one result.

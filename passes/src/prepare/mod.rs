@@ -1,6 +1,6 @@
 //! Settles what a kernel computes, once, for all of its variants.
 //!
-//! Afterwards there are no calls, the approximate operations are marked, and the fused multiply-adds are formed. No
+//! Afterwards only recursive calls are left, the approximate operations are marked, and the fused multiply-adds are formed. No
 //! later pass may change a rounding, so the variants agree bit for bit. Needs: nothing from the launch.
 
 mod fma;
@@ -11,26 +11,55 @@ use kdrv_dialects::{Attr, BinaryOp, MathFn, Module, Op, Scalar, View};
 use crate::kernel::Kernel;
 use crate::simplify::simplify;
 use crate::{PassContext, Result};
+use inline::Functions;
 
 /// With `fastmath`, every kernel is treated as if it had asked for it.
 pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) -> Result {
     module.sweep();
+    let functions = Functions::of(module);
+    let mut kept = Vec::new();
     for mut kernel in Kernel::all(module)? {
         kernel.entry.options.fastmath |= fastmath;
-        inline::inline_calls(kernel.op)?;
-        simplify(kernel.op);
-        if kernel.entry.options.fastmath {
-            kernel.op.walk().into_iter().for_each(approximate);
-        }
-        if kernel.entry.options.fma {
-            fma::form(kernel.op);
+        let mut pending = vec![(kernel.op, kernel.entry.options.fastmath)];
+        while let Some((function, fastmath)) = pending.pop() {
+            let fastmath = fastmath || function.attr("simt.fastmath").is_some();
+            for callee in functions.inline_into(function)? {
+                if !kept.contains(&callee) {
+                    kept.push(callee);
+                    pending.push((callee, fastmath));
+                }
+            }
+            drop_needless_exits(function);
+            simplify(function);
+            if fastmath {
+                function.walk().into_iter().for_each(approximate);
+            }
+            if kernel.entry.options.fma {
+                fma::form(function);
+            }
         }
         kernel.entry.written = kernel.find_written();
         kernel.op.set_entry(&kernel.entry);
     }
-    module.body().ops().into_iter().filter(|op| op.name() == "simt.func").for_each(Op::erase);
+    module.body().ops().into_iter().filter(|op| op.name() == "simt.func" && !kept.contains(op)).for_each(Op::erase);
     module.sweep();
     Ok(())
+}
+
+/// A `return` needs to end its thread only if the others could go on to wait for it.
+fn drop_needless_exits(function: Op<'_>) {
+    let ops = function.walk();
+    let may_wait = |op: &Op<'_>| op.waits() || matches!(op.name(), "simt.call" | "simt.foreign");
+    let last_wait = ops.iter().rposition(may_wait);
+    for (position, &op) in
+        ops.iter().enumerate().filter(|(_, op)| op.name() == "simt.exit" && op.attr("redundant").is_some())
+    {
+        let mut loops = std::iter::successors(op.parent_op(), |op| op.parent_op())
+            .filter(|op| matches!(op.name(), "simt.for" | "scf.while"));
+        if last_wait.is_none_or(|last| last < position && !loops.any(|around| around.walk().iter().any(may_wait))) {
+            op.erase();
+        }
+    }
 }
 
 /// Marks `op` as approximate, if the GPU has a fast `f32` form of it.

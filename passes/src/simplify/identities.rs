@@ -1,6 +1,6 @@
 //! Algebraic identities, and one spelling for what has several: a constant goes on the right, and `x - 1` is `x + -1`.
 
-use kdrv_dialects::{BinaryOp, Builder, Op, Scalar, UnaryOp, Value, View};
+use kdrv_dialects::{BinaryOp, Builder, Op, Scalar, Space, UnaryOp, Value, View};
 
 use crate::analysis::{Range, whole_type};
 
@@ -24,6 +24,24 @@ pub fn rewrite<'m>(op: Op<'m>, view: View<'m>) -> Option<Value<'m>> {
             _ => None,
         },
         View::WrapIndex(index, extent) => Some(if index.int()? < 0 { b.add(extent, index) } else { index }),
+        View::Extent(array, axis) | View::Stride(array, axis) => layout(b, array, axis, op.name() == "simt.stride"),
+        _ => None,
+    }
+}
+
+/// An extent or a stride of an array that the kernel itself has made.
+fn layout<'m>(b: Builder<'m>, array: Value<'m>, axis: usize, is_stride: bool) -> Option<Value<'m>> {
+    let (maker, (element, rank)) = (array.defining_op()?, array.ty().array()?);
+    match (maker.view(), is_stride) {
+        (View::Part(_), _) => Some(maker.operand(2 + axis + if is_stride { rank } else { 0 })),
+        (View::Alloc(_), true) => Some(
+            b.i64(
+                maker.shape()[axis + 1..]
+                    .iter()
+                    .fold(element.bytes() as i64, |stride, &extent| stride.wrapping_mul(extent)),
+            ),
+        ),
+        (View::Alloc(space), false) if space != Space::Dynamic => Some(b.i64(maker.shape()[axis])),
         _ => None,
     }
 }

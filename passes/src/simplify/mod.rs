@@ -114,6 +114,7 @@ pub fn cost(op: Op<'_>) -> usize {
         View::Math(_) | View::Binary(BinaryOp::Div, ..) if op.is_approx() => 3,
         View::Binary(BinaryOp::FloorDiv | BinaryOp::Mod, _, divisor) if divisor.int().is_some() => 4,
         View::Math(_) | View::Powi(..) | View::Binary(BinaryOp::Div | BinaryOp::FloorDiv | BinaryOp::Mod, ..) => 30,
+        _ if op.name() == "num.libdevice" => 30,
         _ => 1,
     }
 }

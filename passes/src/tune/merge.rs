@@ -31,7 +31,7 @@ struct Access<'m> {
 
 pub fn merge_accesses(module: &mut Module, context: &mut PassContext) -> Result {
     module.sweep();
-    for kernel in Kernel::variants(module)? {
+    for kernel in Kernel::variants(module)?.into_iter().filter(|kernel| !kernel.entry.options.boundscheck) {
         let analysis = Analysis::of(&kernel);
         let blocks: Vec<_> = kernel.op.walk().into_iter().flat_map(Op::blocks).collect();
         let packs: Vec<_> = blocks.into_iter().flat_map(|block| plan(&kernel, &analysis, block)).collect();

@@ -24,12 +24,27 @@ pub fn symbol(name: &str) -> Option<*const ()> {
     hooks::symbol(name).or_else(|| math::symbol(name))
 }
 
-/// An array access in the source, which a fault names.
+/// The global in which a GPU's first failing thread reports. As `u32`s it holds the site plus one, the axis, the thread
+/// and the block; then, as `i64`s, the index and the extent. The runtime clears it after reading it.
+pub const FAULT_SYMBOL: &str = "kdrv$fault";
+pub const FAULT_BYTES: usize = 48;
+
+/// The exception of a `raise`, an `assert` or a checked division.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Raised {
+    /// The name of its class.
+    pub exception: String,
+    pub message: String,
+}
+
+/// An access, a barrier or a `raise` in the source, which a fault names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     pub file: String,
     pub line: u32,
     pub array: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raises: Option<Raised>,
 }
 
 impl fmt::Display for Site {

@@ -14,6 +14,15 @@ impl<'m> Lowering<'_, 'm> {
         inner
     }
 
+    /// A loop that sees what other threads do may be waiting for one, so the simulator must let the others run.
+    fn poll(&mut self, b: Builder<'m>, op: Op<'m>) {
+        let observers = ["simt.atomic", "simt.fence", "simt.load_hinted", "simt.call"];
+        if op.walk().iter().any(|op| observers.contains(&op.name())) {
+            self.unit.needs.waits = true;
+            b.native("poll", &[], &[]);
+        }
+    }
+
     pub(super) fn branch(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
         let (then, otherwise) = (b.nested(&[]), b.nested(&[]));
         let first = self.block(then, op.body())?;
@@ -25,6 +34,7 @@ impl<'m> Lowering<'_, 'm> {
         let (test, body) = (op.blocks()[0], op.blocks()[1]);
         let (new_test, new_body) = (self.open(b, &test.arguments()), self.open(b, &body.arguments()));
         let (passed, next) = (self.block(new_test, test)?, self.block(new_body, body)?);
+        self.poll(new_body, op);
         Ok(b.while_(&self.all(&op.operands()), (new_test.block(), &passed[1..]), passed[0], (new_body.block(), &next)))
     }
 
@@ -68,6 +78,7 @@ impl<'m> Lowering<'_, 'm> {
         let carried = self.all(&operands[3..]);
         let (leave, values) = yielded.split_at(yielded.len() - carried.len());
         if let Some(&leave) = leave.first() {
+            self.poll(body, op);
             more = body.choose(leave, body.literal(Type::BOOL, 0), more);
         }
 

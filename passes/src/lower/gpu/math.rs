@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2};
 
-use kdrv_dialects::{Builder, MathFn, Scalar, Value};
+use kdrv_dialects::{BitsFn, Builder, MathFn, Op, Predicate, Scalar, Value};
 
 use crate::lower::emit::{Emit, F32};
 
@@ -27,6 +27,19 @@ pub fn lower<'m>(b: Builder<'m>, function: MathFn, arguments: &[Value<'m>], appr
         MathFn::Copysign => b.same("math.copysign", arguments),
         MathFn::Gamma => libdevice("tgamma"),
         _ => libdevice(function.name()),
+    }
+}
+
+pub fn bits<'m>(b: Builder<'m>, op: Op<'m>, operand: Value<'m>) -> Value<'m> {
+    match BitsFn::ALL[op.kind()] {
+        BitsFn::Popc => b.same("math.ctpop", &[operand]),
+        BitsFn::Brev => b.same("llvm.intr.bitreverse", &[operand]),
+        BitsFn::Clz => b.same("math.ctlz", &[operand]),
+        BitsFn::Ffs => {
+            let (zero, one) = (b.literal(operand.ty(), 0), b.literal(operand.ty(), 1));
+            let place = b.same("arith.addi", &[b.same("math.cttz", &[operand]), one]);
+            b.choose(b.cmpi(Predicate::Eq, false, operand, zero), zero, place)
+        }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Addresses, loads and stores, and the simulator's checks on them.
 
 use kdrv_dialects::{BinaryOp, Builder, Op, Predicate, Scalar, Type, Value, View};
-use kdrv_runtime::sim::Site;
 
 use super::{Checks, Lowering, part_types};
 use crate::lower::emit::{Emit, I8, I32, I64};
@@ -10,7 +9,7 @@ use crate::lower::emit::{Emit, I8, I32, I64};
 const MAX_DISPLACEMENT: i128 = 1 << 20;
 
 /// What one access moves.
-struct Payload {
+pub struct Payload {
     /// The type of each number, in memory.
     part: Type,
     parts: usize,
@@ -59,19 +58,28 @@ impl<'m> Lowering<'_, 'm> {
         Vec::new()
     }
 
-    fn checked_address(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>, count: usize) -> (Value<'m>, Payload) {
+    /// The address of an access to `count` elements.
+    pub(super) fn checked_address(
+        &mut self,
+        b: Builder<'m>,
+        op: Op<'m>,
+        array: Value<'m>,
+        count: usize,
+    ) -> (Value<'m>, Payload) {
         let (element, _) = array.ty().array().expect("the verifier has seen an array");
         let payload = Payload::new(element, count, self.kernel.facts_of(array).aligned);
         let address = self.address(b, op, array, element);
-        match self.checks {
-            Checks::None => {}
-            Checks::Indices => self.check_indices(b, op, array),
-            Checks::Accesses => {
-                let [bytes, alignment] = [payload.bytes, payload.alignment].map(|size| b.literal(I32, size as i32));
-                let operands = [self.site(b, op), b.convert("llvm.ptrtoint", address, I64), bytes, alignment];
-                let verdict = b.device("check_access", &operands, I32);
-                b.when(b.cmpi(Predicate::Eq, false, verdict, b.literal(I32, 0)), |b| drop(b.native("exit", &[], &[])));
-            }
+        let checks = self.unit.checks;
+        // The simulator knows the allocations of arguments only.
+        let by_address = checks == Checks::Accesses && self.kernel.is_argument(array);
+        if self.kernel.entry.options.boundscheck || (checks != Checks::None && !by_address) {
+            self.check_indices(b, op, array);
+        }
+        if by_address {
+            let [bytes, alignment] = [payload.bytes, payload.alignment].map(|size| b.literal(I32, size as i32));
+            let operands = [self.site(b, op, None), b.convert("llvm.ptrtoint", address, I64), bytes, alignment];
+            let verdict = b.device("check_access", &operands, I32);
+            b.when(b.cmpi(Predicate::Eq, false, verdict, b.literal(I32, 0)), |b| drop(b.native("exit", &[], &[])));
         }
         (address, payload)
     }
@@ -97,7 +105,8 @@ impl<'m> Lowering<'_, 'm> {
     }
 
     fn check_indices(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) {
-        let site = self.site(b, op);
+        let site = self.site(b, op, None);
+        self.unit.needs.reports_faults = true;
         for (axis, index) in op.indices().into_iter().enumerate() {
             let extent = self.parts[&array][1 + axis];
             let written = if let View::WrapIndex(written, _) = index.view() { written } else { index };
@@ -106,13 +115,6 @@ impl<'m> Lowering<'_, 'm> {
                 b.native("exit", &[], &[]);
             });
         }
-    }
-
-    /// The number by which a fault names this access.
-    fn site(&mut self, b: Builder<'m>, op: Op<'m>) -> Value<'m> {
-        let span = op.location().span().unwrap_or_default();
-        self.sites.push(Site { file: span.file, line: span.line, array: op.location().name().unwrap_or_default() });
-        b.literal(I32, self.sites.len() as i64 - 1)
     }
 }
 

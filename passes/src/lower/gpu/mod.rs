@@ -3,21 +3,27 @@
 //! Signedness is decided here. A value becomes a list of parts: a complex number has two, and an array has its address,
 //! its extents and its strides. What upstream lacks stays behind as `simt.native`.
 
+mod atomics;
+mod calls;
 mod control;
+mod function;
 mod math;
 mod memory;
 mod scalar;
+mod storage;
+mod threads;
 
 use std::collections::HashMap;
 
-use kdrv_dialects::{Attr, Block, Builder, Effect, IndexKind, Module, Op, OpSpec, Scalar, Type, Value, View};
-use kdrv_runtime::sim::Site;
+use kdrv_dialects::{Attr, Block, Builder, IndexKind, Module, Op, OpSpec, Scalar, Type, Value, View};
+use kdrv_runtime::Needs;
+use kdrv_runtime::sim::{Raised, Site};
 
-use super::emit::{Emit, I8, I32, I64, POINTER, signless};
+use super::emit::{Emit, I32, I64, POINTER, signless};
 use crate::analysis::{Analysis, Range};
 use crate::kernel::Kernel;
-use crate::simplify::expand_all;
 use crate::{PassContext, Result};
+use storage::Globals;
 
 /// What the simulator is told of each access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,35 +35,49 @@ pub enum Checks {
     Accesses,
 }
 
+/// A kernel and the functions that it still calls.
+struct Unit<'m> {
+    /// The end of the `gpu.module`.
+    top: Builder<'m>,
+    symbol: String,
+    arch: u32,
+    checks: Checks,
+    needs: Needs,
+    globals: Globals,
+    /// The functions that have been called, in order.
+    callees: Vec<Op<'m>>,
+}
+
+/// One function of a [`Unit`].
 struct Lowering<'a, 'm> {
+    unit: &'a mut Unit<'m>,
     kernel: &'a Kernel<'m>,
     analysis: Analysis<'a, 'm>,
     parts: HashMap<Value<'m>, Vec<Value<'m>>>,
-    arch: u32,
-    checks: Checks,
-    sites: &'a mut Vec<Site>,
+    /// What must come first in the function: its stack slots.
+    prologue: Builder<'m>,
 }
 
-/// Gives the accesses that the checks name by number.
-pub fn to_gpu(module: &mut Module, context: &mut PassContext, checks: Checks) -> Result<Vec<Site>> {
+/// Each entry records in its `needs` what a launch must provide, and the places that faults name by number.
+pub fn to_gpu(module: &mut Module, context: &mut PassContext, checks: Checks) -> Result {
     module.sweep();
-    let mut sites = Vec::new();
-    if let Some(stray) = module.body().ops().into_iter().find(|op| op.name() != "simt.kernel") {
+    let members = module.body().ops();
+    if let Some(&stray) = members.iter().find(|op| !matches!(op.name(), "simt.kernel" | "simt.func")) {
         return Err(cannot_lower(stray));
     }
-    let top = Builder::at_end(module.body(), module.op().location());
-    let inside = top.nested(&[]);
+    let outside = Builder::at_end(module.body(), module.op().location());
+    let (top, mut globals) = (outside.nested(&[]), Globals::default());
     for kernel in Kernel::all(module)? {
-        expand_all(kernel.op);
-        let (analysis, parts) = (Analysis::of(&kernel), HashMap::new());
-        Lowering { kernel: &kernel, analysis, parts, arch: context.arch, checks, sites: &mut sites }
-            .function(inside)?;
-        kernel.op.erase();
+        let (symbol, needs) = (kernel.op.symbol().unwrap_or_default(), Needs::default());
+        let mut unit = Unit { top, symbol, arch: context.arch, checks, needs, globals, callees: Vec::new() };
+        unit.lower(&kernel)?;
+        globals = unit.globals;
     }
+    members.into_iter().for_each(Op::erase);
     let attrs = &[("sym_name", Attr::str("kernels"))];
-    top.op(OpSpec { name: "gpu.module", attrs, regions: &[Some(inside.block())], ..OpSpec::default() });
+    outside.op(OpSpec { name: "gpu.module", attrs, regions: &[Some(top.block())], ..OpSpec::default() });
     module.sweep();
-    Ok(sites)
+    Ok(())
 }
 
 fn cannot_lower(op: Op<'_>) -> kdrv_dialects::Diagnostic {
@@ -76,43 +96,6 @@ fn part_types(ty: Type) -> Vec<Type> {
 }
 
 impl<'m> Lowering<'_, 'm> {
-    fn function(&mut self, b: Builder<'m>) -> Result {
-        let kernel = self.kernel;
-        let body = b.at(kernel.op.location()).nested(&[]);
-        // Other threads' stores must show after a barrier or a fence, which `noalias` would deny.
-        let interacts = kernel.op.body().walk().iter().any(|op| op.own_effect() == Effect::Unknown);
-        let mut promises = Vec::new();
-        for parameter in kernel.body().arguments() {
-            let is_bool = parameter.ty() == Type::BOOL;
-            let types = if is_bool { vec![I8] } else { part_types(parameter.ty()) };
-            let mut parts: Vec<_> = types.into_iter().map(|ty| body.block().add_argument(ty)).collect();
-            let first = promises.len();
-            promises.resize(first + parts.len(), Attr::Dict(Vec::new()));
-            let promise = |name: &str| (name.to_owned(), Attr::Unit);
-            if is_bool {
-                parts[0] = memory::to_bool(body, parts[0]);
-            } else if kernel.is_constant(parameter) {
-                promises[first] = Attr::Dict(vec![promise("llvm.noalias"), promise("llvm.readonly")]);
-            } else if kernel.facts_of(parameter).disjoint && !interacts {
-                promises[first] = Attr::Dict(vec![promise("llvm.noalias")]);
-            }
-            self.parts.insert(parameter, parts);
-        }
-        self.block(body, kernel.body())?;
-        body.effect("gpu.return", &[], &[]);
-
-        let types: Vec<_> = body.block().arguments().iter().map(|value| value.ty()).collect();
-        let attrs = &[
-            ("sym_name", Attr::str(kernel.op.symbol().unwrap_or_default())),
-            ("function_type", Attr::Type(b.module().function_type(&types, &[]))),
-            ("arg_attrs", Attr::List(promises)),
-            ("gpu.kernel", Attr::Unit),
-        ];
-        let spec = OpSpec { name: "gpu.func", attrs, regions: &[Some(body.block())], ..OpSpec::default() };
-        b.at(kernel.op.location()).op(spec).set_entry(&kernel.entry);
-        Ok(())
-    }
-
     /// Lowers all of `block` but its terminator, and gives the parts of that terminator's operands.
     fn block(&mut self, b: Builder<'m>, block: Block<'m>) -> Result<Vec<Value<'m>>> {
         for op in block.body() {
@@ -141,13 +124,26 @@ impl<'m> Lowering<'_, 'm> {
                 let pairs = self.parts[&if_true].iter().zip(&self.parts[&if_false]);
                 pairs.map(|(&first, &second)| b.choose(self.one(condition), first, second)).collect()
             }
-            View::Other | View::Call => self.foreign(b, op)?,
+            View::Alloc(space) => self.alloc(b, op, space)?,
+            View::Part(array) => {
+                [vec![b.offset(self.one(array), self.one(op.operand(1)))], self.all(&op.operands()[2..])].concat()
+            }
+            View::Call => self.call(b, op)?,
+            View::Other => match op.name() {
+                "num.bits" => vec![math::bits(b, op, self.one(op.operand(0)))],
+                "num.libdevice" => self.libdevice(b, op),
+                "simt.foreign" => self.foreign(b, op)?,
+                "simt.print" => self.print(b, op),
+                "simt.atomic" => vec![self.atomic(b, op)],
+                "simt.load_hinted" | "simt.store_hinted" => self.hinted(b, op)?,
+                _ => self.thread_op(b, op).map_or_else(|| self.upstream(b, op), Ok)?,
+            },
             view => vec![self.scalar(b, op, view).ok_or_else(|| cannot_lower(op))?],
         })
     }
 
     /// An upstream op that an added pass has written, on types that need no lowering.
-    fn foreign(&self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
+    fn upstream(&self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
         let is_known = ["arith.", "math.", "llvm.", "nvvm."].iter().any(|dialect| op.name().starts_with(dialect));
         let is_plain = op.operands().iter().chain(&op.results()).all(|value| part_types(value.ty()) == [value.ty()]);
         if !is_known || !is_plain || !op.regions().is_empty() {
@@ -195,6 +191,13 @@ impl<'m> Lowering<'_, 'm> {
             self.parts.insert(value, own.to_vec());
             parts = rest;
         }
+    }
+
+    /// The number by which a fault names this op.
+    fn site(&mut self, b: Builder<'m>, op: Op<'m>, raises: Option<Raised>) -> Value<'m> {
+        let (span, sites) = (op.location().span().unwrap_or_default(), &mut self.unit.needs.sites);
+        sites.push(Site { file: span.file, line: span.line, array: op.location().name().unwrap_or_default(), raises });
+        b.literal(I32, sites.len() as i64 - 1)
     }
 
     /// The range of an operand of `user`.

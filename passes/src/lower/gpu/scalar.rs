@@ -20,7 +20,7 @@ impl<'m> Lowering<'_, 'm> {
             View::Binary(BinaryOp::Shl | BinaryOp::Shr, ..) => self.shift(b, op, ty),
             View::Binary(binary_op, ..) => b.same(binary_name(binary_op, ty)?, &operands),
             View::Fma(..) => b.same("math.fma", &operands),
-            View::Math(function) => math::lower(b, function, &operands, op.is_approx(), self.arch),
+            View::Math(function) => math::lower(b, function, &operands, op.is_approx(), self.unit.arch),
             View::Cmp(predicate, lhs, _) if lhs.scalar()?.is_float() => b.cmpf(predicate, operands[0], operands[1]),
             View::Cmp(predicate, lhs, _) => b.cmpi(predicate, lhs.scalar()?.is_signed(), operands[0], operands[1]),
             View::Cast(operand) => cast(b, operands[0], operand.scalar()?, ty),

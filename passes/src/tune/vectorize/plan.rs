@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use kdrv_dialects::{Block, Effect, IndexKind, Op, Value, View};
+use kdrv_dialects::{Block, Effect, IndexKind, Op, Space, Value, View};
 
 use super::lanes::{Control, Grouping, Lanes};
 use crate::analysis::{Analysis, Atom, Varies};
@@ -33,6 +33,7 @@ pub struct Plan<'m> {
 pub enum Refusal {
     MissingFacts,
     Interacts,
+    Checked,
     SmallLaunch,
     NothingContiguous,
     DivergentLoop,
@@ -51,8 +52,11 @@ enum Fare {
 pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Result<Plan<'m>, (Refusal, Op<'m>)> {
     let (facts, ops) = (&kernel.entry.facts, kernel.body().walk());
     let block = facts.block.filter(|_| facts.grid32).ok_or((Refusal::MissingFacts, kernel.op))?;
-    if let Some(&op) = ops.iter().find(|op| op.own_effect() == Effect::Unknown) {
+    if let Some(&op) = ops.iter().find(|&&op| involves_other_threads(op)) {
         return Err((Refusal::Interacts, op));
+    }
+    if kernel.entry.options.boundscheck {
+        return Err((Refusal::Checked, kernel.op));
     }
     let unless_ignored = |refusal, at| if ignore_profit { Ok(()) } else { Err((refusal, at)) };
     if !facts.large {
@@ -92,6 +96,11 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Result<Plan<'m>, (R
     }
     let is_flat = ops.iter().all(|op| !matches!(op.view(), View::Index(_, other) if other != axis));
     Ok(Plan { grouping: lanes.grouping, block: if is_flat { [256, 1, 1] } else { [64, 4, 1] }, spread_by })
+}
+
+fn involves_other_threads(op: Op<'_>) -> bool {
+    let is_shared = matches!(op.view(), View::Alloc(Space::Shared | Space::Dynamic));
+    op.own_effect() == Effect::Unknown || is_shared || op.name() == "simt.lane"
 }
 
 fn array_of(op: Op<'_>) -> Option<Value<'_>> {
@@ -134,7 +143,7 @@ fn fare<'m>(kernel: &Kernel<'m>, lanes: Lanes<'_, 'm>, op: Op<'m>, in_step: bool
     let is_gather = op.indices().into_iter().any(|index| {
         lanes.differ(index) && lanes.analysis.varies(index).meets(Varies::DATA) && lanes.step(index).is_none()
     });
-    if is_gather || op.indices().into_iter().all(|index| !lanes.differ(index)) {
+    if is_gather || !kernel.is_argument(array) || op.indices().into_iter().all(|index| !lanes.differ(index)) {
         return Fare::Unchanged;
     }
     let Some((index, step @ (1 | -1))) =
@@ -174,6 +183,7 @@ impl fmt::Display for Refusal {
         f.write_str(match self {
             Refusal::MissingFacts => "the block shape is unknown, or an axis has over 2^30 threads",
             Refusal::Interacts => "threads may wait for each other or share work here",
+            Refusal::Checked => "`boundscheck` reports each thread by itself",
             Refusal::SmallLaunch => "the launch is too small to fill the GPU with fewer threads",
             Refusal::NothingContiguous => "no access is contiguous across threads",
             Refusal::DivergentLoop => "threads may pass through this loop different numbers of times",

@@ -16,12 +16,12 @@ def Simt_BarrierOp : Simt_Op<"barrier"> {
 
     ```mlir
     simt.barrier sync
-    %n = simt.barrier count %found : si32
+    %n = simt.barrier count(%found) : si32
     ```
   }];
   let arguments = (ins Simt_BarrierKind:$kind, Optional<I1>:$predicate);
   let results = (outs Optional<SI32>:$result);
-  let assemblyFormat = "$kind ($predicate^ `:` type($result))? attr-dict";
+  let assemblyFormat = "$kind (`(` $predicate^ `)` `:` type($result))? attr-dict";
   let hasVerifier = 1;
 }
 

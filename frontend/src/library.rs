@@ -1,94 +1,18 @@
 //! The modules that kdrv knows without importing them, and what a kernel may use of them.
 
+use std::collections::BTreeSet;
 use std::f64::consts;
+use std::sync::LazyLock;
 
-use kdrv_dialects::{IndexKind, MathFn};
 use kdrv_runtime::{ArgType, Scalar};
 
 use crate::object::Object;
-use crate::syntax::{BinOp, Relation, UnOp};
 
-/// A function that kernels may call.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Intrinsic {
-    /// `cuda.grid` or `cuda.gridsize`.
-    Grid(IndexKind),
-    Len,
-    Range,
-    Min,
-    Max,
-    Abs,
-    Round,
-    Divmod,
-    Int,
-    Float,
-    Bool,
-    Complex,
-    Math(MathFn),
-    Fabs,
-    Degrees,
-    Radians,
-    IsNan,
-    IsInf,
-    IsFinite,
-    Unary(UnOp),
-    Binary(BinOp),
-    Compare(Relation),
-}
-
-/// Those beside the functions of [`MathFn`].
-const INTRINSICS: &[(&str, Intrinsic)] = &[
-    ("cuda.grid", Intrinsic::Grid(IndexKind::Global)),
-    ("cuda.gridsize", Intrinsic::Grid(IndexKind::GridSize)),
-    ("builtins.len", Intrinsic::Len),
-    ("builtins.range", Intrinsic::Range),
-    ("builtins.min", Intrinsic::Min),
-    ("builtins.max", Intrinsic::Max),
-    ("builtins.abs", Intrinsic::Abs),
-    ("builtins.round", Intrinsic::Round),
-    ("builtins.divmod", Intrinsic::Divmod),
-    ("builtins.pow", Intrinsic::Binary(BinOp::Pow)),
-    ("builtins.int", Intrinsic::Int),
-    ("builtins.float", Intrinsic::Float),
-    ("builtins.bool", Intrinsic::Bool),
-    ("builtins.complex", Intrinsic::Complex),
-    ("math.fabs", Intrinsic::Fabs),
-    ("math.degrees", Intrinsic::Degrees),
-    ("math.radians", Intrinsic::Radians),
-    ("math.isnan", Intrinsic::IsNan),
-    ("math.isinf", Intrinsic::IsInf),
-    ("math.isfinite", Intrinsic::IsFinite),
-    ("operator.neg", Intrinsic::Unary(UnOp::Minus)),
-    ("operator.pos", Intrinsic::Unary(UnOp::Plus)),
-    ("operator.invert", Intrinsic::Unary(UnOp::Invert)),
-    ("operator.not_", Intrinsic::Unary(UnOp::Not)),
-    ("operator.add", Intrinsic::Binary(BinOp::Add)),
-    ("operator.sub", Intrinsic::Binary(BinOp::Sub)),
-    ("operator.mul", Intrinsic::Binary(BinOp::Mul)),
-    ("operator.truediv", Intrinsic::Binary(BinOp::Div)),
-    ("operator.floordiv", Intrinsic::Binary(BinOp::FloorDiv)),
-    ("operator.mod", Intrinsic::Binary(BinOp::Mod)),
-    ("operator.pow", Intrinsic::Binary(BinOp::Pow)),
-    ("operator.lshift", Intrinsic::Binary(BinOp::Shl)),
-    ("operator.rshift", Intrinsic::Binary(BinOp::Shr)),
-    ("operator.and_", Intrinsic::Binary(BinOp::And)),
-    ("operator.or_", Intrinsic::Binary(BinOp::Or)),
-    ("operator.xor", Intrinsic::Binary(BinOp::Xor)),
-    ("operator.eq", Intrinsic::Compare(Relation::Eq)),
-    ("operator.ne", Intrinsic::Compare(Relation::Ne)),
-    ("operator.lt", Intrinsic::Compare(Relation::Lt)),
-    ("operator.le", Intrinsic::Compare(Relation::Le)),
-    ("operator.gt", Intrinsic::Compare(Relation::Gt)),
-    ("operator.ge", Intrinsic::Compare(Relation::Ge)),
-];
-
-/// The objects that have an `x`, a `y` and a `z`.
-const DIMENSIONS: [(&str, IndexKind); 4] = [
-    ("cuda.threadIdx", IndexKind::Thread),
-    ("cuda.blockIdx", IndexKind::Block),
-    ("cuda.blockDim", IndexKind::BlockDim),
-    ("cuda.gridDim", IndexKind::GridDim),
-];
+/// The path of all that kernels may use, and of the modules on the way.
+static PATHS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+    let with_parents = |path: &'static str| path.match_indices('.').map(move |(end, _)| &path[..end]).chain([path]);
+    crate::emit::library_names().flat_map(with_parents).collect()
+});
 
 const CONSTANTS: [(&str, f64); 5] =
     [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY), ("nan", f64::NAN)];
@@ -176,15 +100,6 @@ pub fn builtin(name: &str) -> Option<Object> {
     members("builtins").any(|known| known == name).then(|| member("builtins", name))
 }
 
-/// The functions and submodules of `module` that kdrv has heard of.
-pub fn members(module: &str) -> impl Iterator<Item = &'static str> {
-    let paths = INTRINSICS.iter().map(|row| row.0).chain(DIMENSIONS.map(|row| row.0));
-    let supported = paths.filter_map(move |path| path.strip_prefix(module)?.strip_prefix('.'));
-    let math = math_functions().filter(move |_| module == "math").map(MathFn::name);
-    let others = OTHER_NAMES.iter().filter(move |row| row.0 == module).flat_map(|row| row.1.split_whitespace());
-    supported.chain(math).chain(others)
-}
-
 /// The names that `from module import *` binds, as far as kdrv knows them.
 pub fn exports(module: &str) -> Vec<&'static str> {
     let types = Scalar::ALL.iter().flat_map(|ty| ty.names()).chain(&["void"]);
@@ -196,25 +111,16 @@ pub fn exports(module: &str) -> Vec<&'static str> {
     candidates.filter(known).chain(members(module)).chain((module == "numba").then_some("cuda")).collect()
 }
 
+/// The names in `module`: what kernels may use, and what else kdrv has heard of.
+pub fn members(module: &str) -> impl Iterator<Item = &'static str> {
+    let inside = PATHS.iter().filter_map(move |path| path.strip_prefix(module)?.strip_prefix('.'));
+    let others = OTHER_NAMES.iter().filter(move |row| row.0 == module).flat_map(|row| row.1.split_whitespace());
+    inside.filter(|name| !name.contains('.')).chain(others)
+}
+
 /// Whether a kernel may mention the object at `path`.
 pub fn is_supported(path: &str) -> bool {
-    PACKAGES.contains(&path)
-        || matches!(path, "cuda" | "types")
-        || intrinsic(path).is_some()
-        || dimensions(path).is_some()
-}
-
-fn math_functions() -> impl Iterator<Item = MathFn> {
-    MathFn::ALL.iter().copied().filter(|function| *function != MathFn::Rint)
-}
-
-pub fn intrinsic(path: &str) -> Option<Intrinsic> {
-    let math = || math_functions().find(|function| path.strip_prefix("math.") == Some(function.name()));
-    INTRINSICS.iter().find(|row| row.0 == path).map(|row| row.1).or_else(|| math().map(Intrinsic::Math))
-}
-
-pub fn dimensions(path: &str) -> Option<IndexKind> {
-    DIMENSIONS.iter().find(|row| row.0 == path).map(|row| row.1)
+    PACKAGES.contains(&path) || path == "types" || PATHS.contains(path)
 }
 
 /// The candidate that `name` is most likely a misspelling of.

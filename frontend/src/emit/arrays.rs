@@ -3,6 +3,7 @@
 use kdrv_dialects::{self as ir, Builder, Diagnostic, Scalar};
 use kdrv_runtime::ArgType;
 
+use super::call::Given;
 use super::names::with_suggestion;
 use super::value::{Array, Number, Value};
 use super::{Emitter, Result};
@@ -15,8 +16,8 @@ const LATER_ATTRIBUTES: &str = "T real imag flat flags view reshape ravel transp
 
 /// One element of an array, ready to be read or written.
 pub struct Element<'m> {
-    array: Array<'m>,
-    indices: Vec<ir::Value<'m>>,
+    pub array: Array<'m>,
+    pub indices: Vec<ir::Value<'m>>,
     /// The expression that names the array, for the simulator's reports.
     name: Range,
 }
@@ -24,7 +25,17 @@ pub struct Element<'m> {
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn element(&mut self, array: Array<'m>, base: &Expr, index: &Expr) -> Result<Element<'m>> {
         let value = self.expression(index)?;
-        let given = value.as_tuple().unwrap_or(std::slice::from_ref(&value));
+        let base = Given { value: &Value::Array(array), range: base.range };
+        Ok(self.element_at(base, Given { value: &value, range: index.range })?)
+    }
+
+    /// The element of an array of numbers that an integer, or a tuple of them, names.
+    pub(super) fn element_at(&self, base: Given<'_, 'm>, index: Given<'_, 'm>) -> Result<Element<'m>, Diagnostic> {
+        let Value::Array(array) = *base.value else {
+            let message = format!("an array of numbers is needed here, not {}", base.value.describe());
+            return Err(self.function.source.error(base.range, message));
+        };
+        let given = index.value.as_tuple().unwrap_or(std::slice::from_ref(index.value));
         let name = self.function.source.snippet(base.range);
         if given.len() != array.rank {
             let label = format!("`{name}` has {}", counted(array.rank, "dimension"));
@@ -32,11 +43,12 @@ impl<'m> Emitter<'_, 'm> {
                 true => self.unsupported("a view of part of an array").with_help("give every index at once: `a[i, j]`"),
                 false => self.error(format!("too many indices: there are {}", given.len())),
             };
-            return Err(error.with_label(label).into());
+            return Err(error.with_label(label));
         }
         let mut indices = Vec::new();
         for (axis, value) in given.iter().enumerate() {
-            let position = self.at(index.range, |this| this.integer_index(value))?;
+            let position =
+                self.integer_index(value).map_err(|error| error.at(self.function.source.span(index.range)))?;
             indices.push(self.wrapped(position, || self.extent(array, axis)).leaf);
         }
         Ok(Element { array, indices: self.emit_all(indices), name: base.range })
@@ -80,7 +92,8 @@ impl<'m> Emitter<'_, 'm> {
         Number::of(b.wrap_index(wide.emit(b), extent().emit(b)))
     }
 
-    fn accessing(&self, element: &Element<'m>) -> Builder<'m> {
+    /// A builder whose ops carry the array's name.
+    pub(super) fn accessing(&self, element: &Element<'m>) -> Builder<'m> {
         let b = self.b();
         b.at(b.location().named(self.function.source.snippet(element.name)))
     }
@@ -93,6 +106,20 @@ impl<'m> Emitter<'_, 'm> {
         let value = self.coerce(value, element.array.element)?.emit(self.b());
         self.accessing(element).store(value, element.array.ir, &element.indices);
         Ok(())
+    }
+
+    /// A new array of `shape` items of `dtype`. `allocate` is given an element, a shape and a least alignment.
+    pub(super) fn new_array(
+        &self,
+        dtype: Given<'_, 'm>,
+        shape: &[usize],
+        allocate: impl FnOnce(Scalar, &[usize], usize) -> Result<ir::Value<'m>, Diagnostic>,
+    ) -> Result<Value<'m>, Diagnostic> {
+        let Value::Static(Object::Type(ArgType::Scalar(element))) = *dtype.value else {
+            let message = format!("a type such as `float32` is needed here, not {}", dtype.value.describe());
+            return Err(self.function.source.error(dtype.range, message));
+        };
+        Ok(Value::Array(Array { element, rank: shape.len(), ir: allocate(element, shape, element.bytes())? }))
     }
 
     pub(super) fn extent(&self, array: Array<'m>, axis: usize) -> Number<'m> {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use kdrv_dialects::{Attr, Builder, Diagnostic, Op};
 use kdrv_runtime::ArgType;
 
+use super::call::Call;
 use super::value::{Leaf, Shape, Value};
 use super::{Emitter, Parameter, Result, Unit, remove_unused_values, shape_of};
 use crate::arguments::{self, Argument};
 use crate::object::{Object, Prototype};
-use crate::syntax::{Expr, Name};
-use crate::{Function, library, typing};
+use crate::syntax::{Expr, ExprKind, Name};
+use crate::{Function, typing};
 
 const MAX_CALL_DEPTH: usize = 64;
 
@@ -63,21 +64,28 @@ impl<'m> Emitter<'_, 'm> {
         if let Value::Static(Object::Function(function)) = &target {
             return Ok(self.call_function(function, values, named)?);
         }
-        let name = self.function.source.snippet(callee.range);
-        Ok(match (&target, &values[..]) {
-            (Value::Static(Object::Library(_) | Object::Type(_)), _) if !named.is_empty() => {
-                return Err(self.error(format!("`{name}` takes no keywords in a kernel")).into());
-            }
-            (Value::Static(Object::Library(path)), _) if let Some(intrinsic) = library::intrinsic(path) => {
-                self.intrinsic(intrinsic, name, &values)?
-            }
-            (Value::Static(Object::Type(ArgType::Scalar(ty))), [value]) => self.coerce(value, *ty)?.into(),
-            (Value::Static(Object::Type(ArgType::Scalar(_))), _) => return Err(self.arity(name, "1", &values).into()),
-            _ => {
-                let error = self.function.source.error(callee.range, format!("`{name}` cannot be called"));
-                return Err(error.with_label(format!("this is {}", target.describe())).into());
-            }
+        let source = self.function.source.clone();
+        let name = source.snippet(callee.range);
+        let is_spread = arguments.iter().any(|argument| matches!(argument.kind, ExprKind::Starred(_)));
+        let written = arguments.iter().chain(keywords.iter().map(|keyword| &keyword.1));
+        let ranges: Vec<_> = written.filter(|_| !is_spread).map(|argument| argument.range).collect();
+        let call = Call { path: "", name, positional: &values, keywords: &named, ranges: &ranges };
+        let result = match &target {
+            Value::Static(Object::Library(path)) => self.library_call(&Call { path, ..call })?,
+            Value::Static(Object::Type(ArgType::Scalar(ty))) => Some(self.cast_call(*ty, &call)?),
+            _ => None,
+        };
+        result.ok_or_else(|| {
+            let error = source.error(callee.range, format!("`{name}` cannot be called"));
+            error.with_label(format!("this is {}", target.describe())).into()
         })
+    }
+
+    fn library_call(&mut self, call: &Call<'_, 'm>) -> Result<Option<Value<'m>>, Diagnostic> {
+        if let Some(result) = self.builtin_call(call)? {
+            return Ok(Some(result));
+        }
+        self.cuda_call(call)?.map_or_else(|| self.numeric_call(call), |result| Ok(Some(result)))
     }
 
     fn call_function(

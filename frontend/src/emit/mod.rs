@@ -6,13 +6,15 @@
 
 mod arrays;
 mod builtins;
+mod call;
 mod calls;
 mod comparisons;
+mod cuda;
 mod expressions;
 mod flow;
 mod loops;
-mod math;
 mod names;
+mod numeric;
 mod operators;
 mod statements;
 mod tuples;
@@ -35,6 +37,11 @@ use crate::syntax::{Name, ParameterKind, Range, walk};
 
 /// How many expressions and statements one kernel may visit, counting each repeat of a loop's body.
 const MAX_STEPS: usize = 1_000_000;
+
+/// The dotted path of every library name that a kernel may use.
+pub fn library_names() -> impl Iterator<Item = &'static str> {
+    builtins::NAMES.into_iter().chain(cuda::names()).chain(numeric::names())
+}
 
 /// Adds `simt.kernel @symbol` to `module`, and a `simt.func` for each device function at each set of types.
 ///

@@ -9,7 +9,6 @@ use crate::object::Object;
 use crate::syntax::Name;
 use crate::{Function, host, library};
 
-const AXES: [&str; 3] = ["x", "y", "z"];
 const ALLOCATORS: &str =
     "array asarray empty zeros ones full arange linspace empty_like zeros_like ones_like full_like";
 
@@ -72,6 +71,9 @@ impl<'m> Emitter<'_, 'm> {
             Object::Typed(ty, number) => (*ty, &**number),
             Object::Tuple(items) => return group(None, items),
             Object::NamedTuple(fields, items) => return group(Some(fields.clone()), items),
+            Object::Library(path) if let Some(value) = self.cuda_value(path).or_else(|| self.numeric_value(path)) => {
+                return Ok(value);
+            }
             Object::Library(path) if !library::is_supported(path) => return Err(self.unknown_member(path)),
             Object::Collection(_) => {
                 return Err(self.unusable(object).with_help("make it a tuple, or pass it in as an array"));
@@ -104,7 +106,9 @@ impl<'m> Emitter<'_, 'm> {
             "numpy" if ALLOCATORS.split(' ').any(|allocator| allocator == name) => self
                 .error(format!("a kernel cannot allocate an array with {shown}"))
                 .with_help("make the array on the host and pass it in"),
-            "cuda" | "math" if !library::members(module).any(|member| member == name) => {
+            _ if (module == "math" || module.starts_with("cuda"))
+                && !library::members(module).any(|member| member == name) =>
+            {
                 let error = self.error(format!("`{module}` has nothing called `{name}` that a kernel can use"));
                 with_suggestion(error, name, library::members(module))
             }
@@ -131,14 +135,7 @@ impl<'m> Emitter<'_, 'm> {
                 let position = fields.iter().position(|field| *field == name);
                 position.and_then(|position| items.get(position).cloned()).ok_or_else(|| missing(&fields))
             }
-            (Value::Static(Object::Library(path)), _) => match library::dimensions(path) {
-                Some(kind) => {
-                    let axis = AXES.iter().position(|axis| *axis == name);
-                    let axis = axis.ok_or_else(|| missing(&[]).with_help("its attributes are `x`, `y` and `z`"))?;
-                    Ok(Number::of(self.b().index(kind, axis)).into())
-                }
-                None => self.constant(&library::member(path, name)),
-            },
+            (Value::Static(Object::Library(path)), _) => self.constant(&library::member(path, name)),
             (Value::Static(Object::Module(module)), _) => match module.lookup(name) {
                 Some(member) => self.constant(&member),
                 None => Err(with_suggestion(missing(&[]), name, module.names())),

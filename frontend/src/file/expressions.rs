@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use kdrv_dialects::MathFn;
 use kdrv_runtime::{ArgType, Signature};
 
 use super::decorators::Decorator;
 use super::{Frame, Reader};
 use crate::arguments::{self, Argument};
-use crate::library::{self, Intrinsic};
 use crate::object::{Object, Prototype};
-use crate::syntax::{CompareOp, Expr, ExprKind, LogicalOp, Name, with_stack};
-use crate::{Function, host};
+use crate::syntax::{BinOp, CompareOp, Expr, ExprKind, LogicalOp, Name, with_stack};
+use crate::{Function, host, library};
 
 /// These bound the work on a file whose functions recurse.
 const MAX_CALL_DEPTH: usize = 16;
@@ -116,7 +114,7 @@ impl Reader {
             (Object::Type(result), [] | [Object::Type(_), ..]) => prototype(Some(result), &values),
             (Object::Type(ArgType::Scalar(ty)), [value]) => host::typed(ty, value),
             (Object::Library(path), _) if *path == *"types.void" => prototype(None, &values),
-            (Object::Library(path), _) => apply(library::intrinsic(&path)?, &values),
+            (Object::Library(path), _) => apply(&path, &values),
             _ => None,
         }
     }
@@ -176,43 +174,41 @@ pub(super) fn prototype(result: Option<ArgType>, parameters: &[Object]) -> Optio
 }
 
 /// A builtin or a function of `math`, on Python's numbers.
-fn apply(intrinsic: Intrinsic, values: &[Object]) -> Option<Object> {
+fn apply(path: &str, values: &[Object]) -> Option<Object> {
     use crate::syntax::Relation::{Gt, Lt};
     let extreme = |relation| {
         let (first, others) = values.split_first().filter(|(_, others)| !others.is_empty())?;
         others.iter().try_fold(first, |best, next| Some(if host::compare(relation, next, best)? { next } else { best }))
     };
     let rounded = |value: f64| host::truncated(&Object::Float(value)).map(Object::Int);
-    match (intrinsic, values) {
-        (Intrinsic::Min, _) => extreme(Lt).cloned(),
-        (Intrinsic::Max, _) => extreme(Gt).cloned(),
-        (Intrinsic::Len, [Object::Tuple(items)]) => Some(Object::Int(items.len() as i128)),
-        (Intrinsic::Int, [value]) => host::truncated(value).map(Object::Int),
-        (Intrinsic::Float, [Object::Str(text)]) => text.trim().parse().ok().map(Object::Float),
-        (Intrinsic::Float, [value]) => host::float(value).map(Object::Float),
-        (Intrinsic::Bool, [value]) => host::truth(value).map(Object::Bool),
-        (Intrinsic::Complex, [real, imag]) => Some(Object::Complex(host::float(real)?, host::float(imag)?)),
-        (Intrinsic::Abs, [Object::Int(value)]) => value.checked_abs().map(Object::Int),
-        (Intrinsic::Abs | Intrinsic::Fabs, [Object::Float(value)]) => Some(Object::Float(value.abs())),
-        (Intrinsic::Round | Intrinsic::Math(MathFn::Floor | MathFn::Ceil), [value @ Object::Int(_)]) => {
-            Some(value.clone())
-        }
-        (Intrinsic::Round, [Object::Float(value)]) => rounded(value.round_ties_even()),
-        (Intrinsic::Math(MathFn::Floor), [Object::Float(value)]) => rounded(value.floor()),
-        (Intrinsic::Math(MathFn::Ceil), [Object::Float(value)]) => rounded(value.ceil()),
-        (Intrinsic::Radians, [value]) => Some(Object::Float(host::float(value)?.to_radians())),
-        (Intrinsic::Binary(op), [left, right]) => host::binary(op, left, right),
-        (Intrinsic::Math(function), [value]) => {
-            let function: fn(f64) -> f64 = match function {
-                MathFn::Sqrt => f64::sqrt,
-                MathFn::Exp => f64::exp,
-                MathFn::Log => f64::ln,
-                MathFn::Log2 => f64::log2,
-                MathFn::Log10 => f64::log10,
-                MathFn::Sin => f64::sin,
-                MathFn::Cos => f64::cos,
-                MathFn::Tan => f64::tan,
-                MathFn::Atan => f64::atan,
+    match (path, values) {
+        ("builtins.min", _) => extreme(Lt).cloned(),
+        ("builtins.max", _) => extreme(Gt).cloned(),
+        ("builtins.len", [Object::Tuple(items)]) => Some(Object::Int(items.len() as i128)),
+        ("builtins.int", [value]) => host::truncated(value).map(Object::Int),
+        ("builtins.float", [Object::Str(text)]) => text.trim().parse().ok().map(Object::Float),
+        ("builtins.float", [value]) => host::float(value).map(Object::Float),
+        ("builtins.bool", [value]) => host::truth(value).map(Object::Bool),
+        ("builtins.complex", [real, imag]) => Some(Object::Complex(host::float(real)?, host::float(imag)?)),
+        ("builtins.abs", [Object::Int(value)]) => value.checked_abs().map(Object::Int),
+        ("builtins.abs" | "math.fabs", [Object::Float(value)]) => Some(Object::Float(value.abs())),
+        ("builtins.round" | "math.floor" | "math.ceil", [value @ Object::Int(_)]) => Some(value.clone()),
+        ("builtins.round", [Object::Float(value)]) => rounded(value.round_ties_even()),
+        ("math.floor", [Object::Float(value)]) => rounded(value.floor()),
+        ("math.ceil", [Object::Float(value)]) => rounded(value.ceil()),
+        ("math.radians", [value]) => Some(Object::Float(host::float(value)?.to_radians())),
+        ("builtins.pow", [left, right]) => host::binary(BinOp::Pow, left, right),
+        (_, [value]) => {
+            let function: fn(f64) -> f64 = match path {
+                "math.sqrt" => f64::sqrt,
+                "math.exp" => f64::exp,
+                "math.log" => f64::ln,
+                "math.log2" => f64::log2,
+                "math.log10" => f64::log10,
+                "math.sin" => f64::sin,
+                "math.cos" => f64::cos,
+                "math.tan" => f64::tan,
+                "math.atan" => f64::atan,
                 _ => return None,
             };
             Some(function(host::float(value)?)).filter(|result| result.is_finite()).map(Object::Float)

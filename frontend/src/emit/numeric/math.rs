@@ -4,9 +4,9 @@ use std::f64::consts::PI;
 
 use kdrv_dialects::{BinaryOp, Const, MathFn, Scalar};
 
-use super::Emitter;
-use super::value::Number;
-use crate::library::Intrinsic;
+use super::Intrinsic;
+use crate::emit::Emitter;
+use crate::emit::value::Number;
 use crate::syntax::Relation;
 use crate::typing;
 
@@ -18,7 +18,7 @@ const HALF_FORMS: [MathFn; 12] = {
 
 impl<'m> Emitter<'_, 'm> {
     /// `function` of float32 or of float64 operands.
-    pub(super) fn math(&self, function: MathFn, operands: &[Number<'m>]) -> Number<'m> {
+    pub(in crate::emit) fn math(&self, function: MathFn, operands: &[Number<'m>]) -> Number<'m> {
         Number::of(self.b().math(function, &self.emit_all(operands.iter().map(|operand| operand.leaf))))
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kdrv_dialects::Entry;
-use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchShape, Signature};
+use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchConfig, LaunchShape, Signature};
 
 use crate::{Arch, Compiler, Error, Source, Stage, Variant, recipe::Recipe, stack::with_room, unit::Unit};
 
@@ -55,10 +55,17 @@ impl Kernel {
         &self.entry().written
     }
 
-    /// Launches the kernel, and says which variant ran. On a GPU it returns before the kernel has finished.
-    pub fn launch(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Arc<Variant>, Error> {
-        let variant = self.select(device, shape, args)?;
-        variant.launch(shape, args)?;
+    /// Launches the kernel, and says which variant ran. On a GPU it returns before the kernel has finished, unless
+    /// the kernel may raise or print.
+    pub fn launch(
+        &self,
+        device: &Device,
+        config: impl Into<LaunchConfig>,
+        args: &[Arg<'_>],
+    ) -> Result<Arc<Variant>, Error> {
+        let config = config.into();
+        let variant = self.select(device, config.shape, args)?;
+        variant.launch(config, args)?;
         Ok(variant)
     }
 

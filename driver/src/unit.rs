@@ -2,7 +2,7 @@
 
 use kdrv_dialects::{Builder, Context, Entry, Module, Op, ValueMap};
 use kdrv_passes::{Checks, PassContext};
-use kdrv_runtime::{Artifact, ArtifactKernel, Facts, sim::Site};
+use kdrv_runtime::{Artifact, ArtifactKernel, Facts};
 
 use crate::{
     Arch, Compiler, Error, ErrorKind, Output, Remark, Stage,
@@ -100,7 +100,7 @@ impl Unit {
         match self.stage {
             Stage::Array => self.reach(Stage::Simt),
             Stage::Simt => self.tune_ahead(compiler),
-            Stage::Tuned => self.lower_to_gpu(Checks::None).map(drop),
+            Stage::Tuned => self.lower_to_gpu(Checks::None),
             _ => {
                 kdrv_passes::to_nvvm(&mut self.module, &mut self.context)?;
                 self.reach(Stage::Nvvm)
@@ -176,10 +176,10 @@ impl Unit {
         self.reach(Stage::Tuned)
     }
 
-    fn lower_to_gpu(&mut self, checks: Checks) -> Result<Vec<Site>, Error> {
+    /// From `tuned`. Only from here on does an entry know its needs.
+    pub(crate) fn lower_to_gpu(&mut self, checks: Checks) -> Result<(), Error> {
         kdrv_passes::to_gpu(&mut self.module, &mut self.context, checks)?;
-        let sites = self.module.entries()?.into_iter().flat_map(|(_, entry)| entry.needs.sites).collect();
-        self.reach(Stage::Gpu).map(|()| sites)
+        self.reach(Stage::Gpu)
     }
 
     /// From `tuned` or later.
@@ -190,12 +190,11 @@ impl Unit {
         self.llvm(compiler)?.into_ptx()
     }
 
-    /// From `tuned`.
-    pub(crate) fn host_code(&mut self, checks: Checks) -> Result<(HostCode, Vec<Site>), Error> {
-        let sites = self.lower_to_gpu(checks)?;
+    /// From `gpu`.
+    pub(crate) fn host_code(&mut self) -> Result<HostCode, Error> {
         kdrv_passes::to_host(&mut self.module, &mut self.context)?;
         check(&mut self.module)?;
-        Ok((HostCode::new(&self.module)?, sites))
+        HostCode::new(&self.module)
     }
 
     fn llvm(&self, compiler: &Compiler) -> Result<DeviceModule, Error> {
@@ -208,8 +207,8 @@ impl Unit {
 
     fn artifact(&self, ptx: &str) -> Result<Artifact, Error> {
         let mut kernels: Vec<ArtifactKernel> = Vec::new();
-        for (symbol, Entry { name, signature, written, facts, rule, .. }) in self.module.entries()? {
-            let variant = kdrv_runtime::Variant::new(symbol, facts, rule, ptx);
+        for (symbol, Entry { name, signature, written, facts, rule, needs, .. }) in self.module.entries()? {
+            let variant = kdrv_runtime::Variant::new(symbol, facts, rule, ptx).needing(needs, Vec::new());
             match kernels.iter_mut().find(|kernel| kernel.name == name && kernel.signature == signature) {
                 Some(kernel) => kernel.variants.push(variant),
                 None => kernels.push(ArtifactKernel::new(name, signature, written, vec![variant])),

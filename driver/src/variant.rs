@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use kdrv_dialects::Entry;
 use kdrv_passes::Checks;
-use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, LaunchRule, LaunchShape};
+use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, LaunchConfig, LaunchRule, Needs};
 
 use crate::{Arch, Error, ErrorKind, Remark, Stage, recipe::Recipe, stack::with_room};
 
@@ -31,7 +31,10 @@ impl Variant {
         }
         let arch = Arch::for_device(device.compute_capability())?;
         let mut unit = recipe.unit(&facts, arch, device.kind() == DeviceKind::Sim)?;
-        let Some((symbol, Entry { signature, rule, .. })) = unit.module.entries()?.pop() else {
+        if unit.stage == Stage::Tuned {
+            unit.lower_to_gpu(checks.unwrap_or(Checks::None))?;
+        }
+        let Some((symbol, Entry { signature, rule, needs, .. })) = unit.module.entries()?.pop() else {
             return Err(Error::new(ErrorKind::Input, "a pass has removed the kernel"));
         };
         if facts == Facts::default() && rule != LaunchRule::AsWritten {
@@ -41,12 +44,15 @@ impl Variant {
             ));
         }
         let executable = match checks {
-            None => device.load_ptx(&unit.ptx(&recipe.compiler)?, &symbol, &signature, rule)?,
-            Some(checks) => {
-                let (code, sites) = unit.host_code(checks)?;
+            None => {
+                let code = kdrv_runtime::Variant::new(symbol, facts.clone(), rule, unit.ptx(&recipe.compiler)?);
+                device.load_ptx(&code.needing(needs, Vec::new()), &signature)?
+            }
+            Some(_) => {
+                let code = unit.host_code()?;
                 let entry = code.entry(&symbol)?;
-                // SAFETY: the entry was compiled for this signature and rule, and lives in `code`.
-                unsafe { device.load_host(entry, sites, Arc::new(code), &signature, rule)? }
+                // SAFETY: the entry was compiled for this signature, rule and needs, and lives in `code`.
+                unsafe { device.load_host(entry, needs, Arc::new(code), &signature, rule)? }
             }
         };
         Ok(Self { recipe: recipe.clone(), device: device.kind(), arch, facts, remarks: unit.remarks(), executable })
@@ -82,12 +88,22 @@ impl Variant {
         with_room(|| self.recipe.unit(&self.facts, self.arch, as_written)?.ptx(&self.recipe.compiler))
     }
 
+    #[doc(hidden)]
+    pub fn needs(&self) -> &Needs {
+        self.executable.needs()
+    }
+
+    /// The most blocks of this shape, with this much dynamic shared memory, that may synchronise as one grid.
+    pub fn max_cooperative_grid_blocks(&self, block: [u32; 3], shared_bytes: u32) -> Result<u32, Error> {
+        Ok(self.executable.resident_blocks(block, shared_bytes)?)
+    }
+
     /// Launches with the very shape and arguments that `Kernel::select` or `Kernel::cached` chose it for.
     #[doc(hidden)]
-    pub fn launch(&self, shape: LaunchShape, args: &[Arg<'_>]) -> Result<(), Error> {
+    pub fn launch(&self, config: LaunchConfig, args: &[Arg<'_>]) -> Result<(), Error> {
         // SAFETY: the code was compiled for this signature and these facts. On the simulator it checks each access, and
         // touches only device memory, to which Rust holds no references.
-        Ok(unsafe { self.executable.launch(shape, args) }?)
+        Ok(unsafe { self.executable.launch(config, args) }?)
     }
 }
 

@@ -160,7 +160,7 @@ impl Launcher {
         }
 
         let variant = self.variant(py, &kernel, &args)?;
-        let launch = || variant.launch(self.shape, &args);
+        let launch = || variant.launch(self.shape.into(), &args);
         // A GPU's launch only queues work, and takes less time than handing the GIL over may.
         if device::current(py)?.kind() == DeviceKind::Cuda { launch() } else { py.detach(launch) }.or_raise()?;
         written().try_for_each(|(argument, _)| argument.copy_back())

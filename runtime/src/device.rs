@@ -5,9 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::cuda::Gpu;
+use crate::cuda::{Function, Gpu};
 use crate::executable::Code;
-use crate::{Error, Executable, LaunchRule, Result, Signature, sim};
+use crate::{Error, Executable, LaunchRule, Needs, Result, Signature, Variant, sim};
 
 /// Which device to open: the values of `KDRV_DEVICE`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -153,22 +153,24 @@ impl Device {
         self.gpu.map_or(Ok(()), |gpu| unsafe { gpu.follow_stream(stream) })
     }
 
-    /// Assembles PTX for the GPU, and finds an entry in it.
+    /// Assembles a variant for the GPU, and links its foreign code.
     #[doc(hidden)]
-    pub fn load_ptx(&self, ptx: &str, entry: &str, signature: &Signature, rule: LaunchRule) -> Result<Executable> {
+    pub fn load_ptx(&self, variant: &Variant, signature: &Signature) -> Result<Executable> {
         let gpu = self.gpu.ok_or_else(|| Error::NoDevice("PTX needs a GPU: the simulator cannot run it".into()))?;
-        Ok(Executable::new(self, Code::Gpu(gpu.load(ptx, entry)?), signature, rule))
+        let Variant { ptx, links, entry, needs, rule, .. } = variant;
+        let function = Function::load(gpu, ptx, links, entry, needs)?;
+        Ok(Executable::new(self, Code::Gpu(function), signature, *rule, needs.clone()))
     }
 
-    /// Wraps host code for the simulator. Its faults name a source line by an index into `sites`.
+    /// Wraps host code for the simulator.
     ///
     /// # Safety
-    /// `entry` follows the simulator's ABI for `signature` and `rule`, and stays callable while `owner` lives.
+    /// `entry` follows the simulator's ABI for `signature`, `rule` and `needs`, and stays callable while `owner` lives.
     #[doc(hidden)]
     pub unsafe fn load_host(
         &self,
         entry: sim::Entry,
-        sites: Vec<sim::Site>,
+        needs: Needs,
         owner: Arc<dyn Any + Send + Sync>,
         signature: &Signature,
         rule: LaunchRule,
@@ -176,7 +178,7 @@ impl Device {
         if self.gpu.is_some() {
             return Err(Error::Value("host code needs the simulator: a GPU cannot run it".into()));
         }
-        Ok(Executable::new(self, Code::Host(sim::Program { entry, sites, _owner: owner }), signature, rule))
+        Ok(Executable::new(self, Code::Host(sim::Program { entry, _owner: owner }), signature, rule, needs))
     }
 
     pub(crate) fn gpu(&self) -> Option<&'static Gpu> {

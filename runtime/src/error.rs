@@ -19,12 +19,24 @@ pub enum Error {
     /// A value of the right type that cannot be used: a misaligned array, a wrong shape, an unknown device name.
     #[error("{0}")]
     Value(String),
-    /// An index outside its array, in a view or in a kernel on the simulator.
+    /// An index outside its array, in a view or in a kernel that checks its indices.
     #[error("{0}")]
     Index(String),
     /// A misaligned access, or one outside every allocation, in a kernel on the simulator.
     #[error("{0}")]
     Access(String),
+    /// A kernel has raised an exception.
+    #[error("{exception}: {message}")]
+    #[non_exhaustive]
+    Raised {
+        /// The name of its Python class.
+        exception: String,
+        /// Its message, with the line, the thread and the block.
+        message: String,
+    },
+    /// Threads on the simulator wait for something that will never happen.
+    #[error("{0}")]
+    Deadlock(String),
     /// The device has too little memory.
     #[error("{0}")]
     OutOfMemory(String),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Arg, Device, Error, LaunchRule, LaunchShape, Result, Signature, cuda, sim};
+use crate::{Arg, Device, Error, LaunchConfig, LaunchRule, LaunchShape, Needs, Result, Signature, cuda, sim};
 
 pub(crate) enum Code {
     Gpu(cuda::Function),
@@ -15,11 +15,18 @@ pub struct Executable {
     code: Code,
     signature: Signature,
     rule: LaunchRule,
+    needs: Needs,
 }
 
 impl Executable {
-    pub(crate) fn new(device: &Device, code: Code, signature: &Signature, rule: LaunchRule) -> Executable {
-        Executable { device: device.clone(), code, signature: signature.clone(), rule }
+    pub(crate) fn new(
+        device: &Device,
+        code: Code,
+        signature: &Signature,
+        rule: LaunchRule,
+        needs: Needs,
+    ) -> Executable {
+        Executable { device: device.clone(), code, signature: signature.clone(), rule, needs }
     }
 
     /// How the shape that is asked for becomes the one that runs.
@@ -27,13 +34,57 @@ impl Executable {
         self.rule
     }
 
-    /// Launches with a logical shape. On a GPU this only queues the work; the simulator returns when it is done.
+    pub fn needs(&self) -> &Needs {
+        &self.needs
+    }
+
+    /// The most blocks that the device runs at once, and so the limit of a cooperative launch.
+    pub fn resident_blocks(&self, block: [u32; 3], shared_bytes: u32) -> Result<u32> {
+        LaunchShape { grid: [1; 3], block }.validate()?;
+        self.allow_shared(shared_bytes)?;
+        let threads = block.iter().product();
+        match &self.code {
+            Code::Gpu(function) => function.resident_blocks(threads, shared_bytes),
+            Code::Host(_) => Ok(sim::resident_blocks(threads, self.needs.shared_bytes + shared_bytes)),
+        }
+    }
+
+    fn allow_shared(&self, bytes: u32) -> Result<()> {
+        let limit = match &self.code {
+            _ if bytes == 0 => return Ok(()),
+            Code::Gpu(function) => function.dynamic_shared_limit()?,
+            Code::Host(_) => sim::SHARED_BYTES.saturating_sub(self.needs.shared_bytes),
+        };
+        if bytes > limit {
+            return Err(Error::LaunchShape(format!(
+                "the launch asks for {bytes} bytes of dynamic shared memory, and the limit for this kernel is {limit}"
+            )));
+        }
+        Ok(())
+    }
+
+    fn allow_cooperation(&self, LaunchConfig { shape, shared_bytes }: LaunchConfig) -> Result<()> {
+        let (blocks, limit) = (shape.blocks(), self.resident_blocks(shape.block, shared_bytes)?);
+        if blocks > limit.into() {
+            return Err(Error::LaunchShape(format!(
+                "a kernel that synchronises its grid needs all {blocks} blocks to run at once, and the limit is {limit} \
+                 blocks of {} threads; launch fewer, and loop over the rest",
+                shape.block.iter().product::<u32>()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Launches with a logical shape. The simulator returns when the work is done; a GPU only queues it, unless the
+    /// kernel may raise or print.
     ///
     /// # Safety
     /// The code takes this signature, and the launch has the facts that it was compiled for. On the simulator it runs
     /// in this process, so no other thread may be using an array that it writes.
-    pub unsafe fn launch(&self, logical: LaunchShape, args: &[Arg]) -> Result<()> {
+    pub unsafe fn launch(&self, config: impl Into<LaunchConfig>, args: &[Arg]) -> Result<()> {
+        let LaunchConfig { shape: logical, shared_bytes } = config.into();
         logical.validate()?;
+        self.allow_shared(shared_bytes)?;
         let mut parameters = self.signature.pack(args)?;
         for (position, array) in (1..).zip(args).filter_map(|(position, arg)| Some((position, arg.array()?))) {
             if !array.device().shares_memory_with(&self.device) {
@@ -47,13 +98,18 @@ impl Executable {
         if matches!(self.rule, LaunchRule::Regrouped { .. }) {
             parameters.extend(logical.grid.map(u64::from));
         }
-        // SAFETY: the parameters follow the signature and the rule; the rest is the caller's promise.
-        unsafe {
-            match &self.code {
-                Code::Gpu(function) => function.launch(physical, &mut parameters),
-                Code::Host(program) => program.run(physical, self.rule, &parameters, args),
-            }
+        let physical = physical.with_shared_bytes(shared_bytes);
+        if self.needs.cooperative {
+            self.allow_cooperation(physical)?;
         }
+        // SAFETY: the parameters follow the signature and the rule; the rest is the caller's promise.
+        let fault = unsafe {
+            match &self.code {
+                Code::Gpu(function) => function.launch(physical, &self.needs, &mut parameters)?,
+                Code::Host(program) => program.run(physical, &self.needs, &parameters, args),
+            }
+        };
+        fault.map_or(Ok(()), |fault| Err(fault.into_error(&self.needs.sites, self.rule)))
     }
 }
 

@@ -52,9 +52,34 @@ impl LaunchShape {
         [0, 1, 2].map(|axis| u64::from(self.grid[axis]) * u64::from(self.block[axis]))
     }
 
+    /// This shape, with dynamic shared memory for each block.
+    pub fn with_shared_bytes(self, shared_bytes: u32) -> LaunchConfig {
+        LaunchConfig { shape: self, shared_bytes }
+    }
+
+    pub(crate) fn blocks(&self) -> u64 {
+        self.grid.into_iter().map(u64::from).product()
+    }
+
     /// The number of threads in the whole grid, or `u64::MAX` if there are more.
     pub fn threads(&self) -> u64 {
         self.total().into_iter().fold(1, u64::saturating_mul)
+    }
+}
+
+/// All that a launch is given besides its arguments. A [`LaunchShape`] converts to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct LaunchConfig {
+    /// The grid and the block.
+    pub shape: LaunchShape,
+    /// The size of each block's dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+impl From<LaunchShape> for LaunchConfig {
+    fn from(shape: LaunchShape) -> Self {
+        shape.with_shared_bytes(0)
     }
 }
 

@@ -25,8 +25,9 @@ mod error;
 mod executable;
 mod facts;
 mod launch;
-mod needs;
+mod link;
 mod memory;
+mod needs;
 mod number;
 mod observe;
 mod signature;
@@ -42,7 +43,9 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use executable::Executable;
 pub use facts::{ArrayFacts, Facts};
-pub use launch::{LaunchRule, LaunchShape};
+pub use launch::{LaunchConfig, LaunchRule, LaunchShape};
+#[doc(hidden)]
+pub use link::{LinkInput, LinkKind};
 #[doc(hidden)]
 pub use needs::Needs;
 pub use number::{Element, Number};

@@ -21,6 +21,9 @@ pub struct Needs {
     /// A thread may report a fault, so on a GPU the launch must wait and look.
     #[serde(skip_serializing_if = "is_default")]
     pub reports_faults: bool,
+    /// A thread may print, so on a GPU the launch waits for the text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prints: bool,
     /// The places that it names by number.
     #[serde(skip_serializing_if = "is_default")]
     pub sites: Vec<Site>,

@@ -1,7 +1,7 @@
 //! The bytes of an artifact, as `docs/artifacts.md` describes them.
 //!
 //! Files outlive releases: what version 1 means must never change, and that includes the serialised forms of
-//! `Signature`, `Facts` and `LaunchRule`. Unknown fields are refused, because one may be a precondition.
+//! `Signature`, `Facts`, `LaunchRule` and `Needs`. Unknown fields are refused, because one may be a precondition.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Artifact, ArtifactKernel, Variant};
-use crate::{Error, Facts, LaunchRule, Result, Signature};
+use crate::facts::is_default;
+use crate::{Error, Facts, LaunchRule, LinkInput, LinkKind, Needs, Result, Signature};
 
 const MAGIC: [u8; 8] = *b"\x89KDRV\r\n\x1a";
 const VERSION: u32 = 1;
@@ -28,6 +29,42 @@ struct Manifest {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum Module {
     Ptx { bytes: usize },
+    Foreign { name: String, kind: LinkKind, bytes: usize },
+}
+
+/// A module with its bytes.
+#[derive(PartialEq)]
+enum Contents {
+    Ptx(Arc<str>),
+    Foreign(LinkInput),
+}
+
+impl Contents {
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Contents::Ptx(ptx) => ptx.as_bytes(),
+            Contents::Foreign(input) => &input.bytes,
+        }
+    }
+
+    fn describe(&self) -> Module {
+        let bytes = self.bytes().len();
+        match self {
+            Contents::Ptx(_) => Module::Ptx { bytes },
+            Contents::Foreign(input) => Module::Foreign { name: input.name.clone(), kind: input.kind, bytes },
+        }
+    }
+
+    fn read(module: &Module, rest: &mut &[u8]) -> Result<Contents> {
+        Ok(match *module {
+            Module::Ptx { bytes } => {
+                Contents::Ptx(str::from_utf8(take(rest, bytes)?).map_err(|_| damaged("its PTX is not text"))?.into())
+            }
+            Module::Foreign { ref name, kind, bytes } => {
+                Contents::Foreign(LinkInput { name: name.clone(), kind, bytes: take(rest, bytes)?.into() })
+            }
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +82,11 @@ struct StoredVariant {
     entry: String,
     facts: Facts,
     rule: LaunchRule,
+    #[serde(default, skip_serializing_if = "is_default")]
+    needs: Needs,
+    /// The modules of its foreign code.
+    #[serde(default, skip_serializing_if = "is_default")]
+    links: Vec<usize>,
 }
 
 /// What a caller launches by name: kernels to run in order, and the arrays that pass between them.
@@ -88,13 +130,18 @@ impl Plan {
 }
 
 pub(super) fn write(artifact: &Artifact) -> Vec<u8> {
-    let mut modules: Vec<Arc<str>> = Vec::new();
-    let mut store = |variant: &Variant| {
-        let module = modules.iter().position(|ptx| *ptx == variant.ptx).unwrap_or_else(|| {
-            modules.push(variant.ptx.clone());
+    let mut modules = Vec::new();
+    let mut intern = |contents: Contents| {
+        modules.iter().position(|known| *known == contents).unwrap_or_else(|| {
+            modules.push(contents);
             modules.len() - 1
-        });
-        StoredVariant { module, entry: variant.entry.clone(), facts: variant.facts.clone(), rule: variant.rule }
+        })
+    };
+    let mut store = |variant: &Variant| {
+        let Variant { entry, facts, rule, ptx, needs, links } = variant.clone();
+        let module = intern(Contents::Ptx(ptx));
+        let links = links.into_iter().map(Contents::Foreign).map(&mut intern).collect();
+        StoredVariant { module, entry, facts, rule, needs, links }
     };
     let (mut kernels, mut plans) = (Vec::new(), Vec::new());
     for ArtifactKernel { name, signature, written, variants } in &artifact.kernels {
@@ -102,12 +149,12 @@ pub(super) fn write(artifact: &Artifact) -> Vec<u8> {
         let variants = variants.iter().map(&mut store).collect();
         kernels.push(Kernel { signature: signature.clone(), written: written.clone(), variants });
     }
-    let sizes = modules.iter().map(|ptx| Module::Ptx { bytes: ptx.len() }).collect();
+    let sizes = modules.iter().map(Contents::describe).collect();
     let manifest = Manifest { arch: artifact.arch, modules: sizes, kernels, plans };
     let manifest = serde_json::to_vec(&manifest).expect("a manifest is plain data");
 
     let mut body = [&(manifest.len() as u64).to_le_bytes()[..], &manifest].concat();
-    body.extend(modules.iter().flat_map(|ptx| ptx.bytes()));
+    body.extend(modules.iter().flat_map(Contents::bytes));
     [&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
 }
 
@@ -127,10 +174,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Artifact> {
     let manifest: Manifest = serde_json::from_slice(take(&mut rest, manifest_bytes as usize)?)
         .map_err(|why| too_new(format!("its manifest is not understood ({why})")))?;
 
-    let mut modules = Vec::new();
-    for &Module::Ptx { bytes } in &manifest.modules {
-        modules.push(str::from_utf8(take(&mut rest, bytes)?).map_err(|_| damaged("its PTX is not text"))?.into());
-    }
+    let modules: Vec<_> =
+        manifest.modules.iter().map(|module| Contents::read(module, &mut rest)).collect::<Result<_>>()?;
     if !rest.is_empty() {
         return Err(damaged("there are bytes after its last module"));
     }
@@ -138,7 +183,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Artifact> {
     Ok(Artifact { arch: manifest.arch, kernels: kernels.collect::<Result<_>>()? })
 }
 
-fn read_plan(plan: &Plan, kernels: &[Kernel], modules: &[Arc<str>]) -> Result<ArtifactKernel> {
+fn read_plan(plan: &Plan, kernels: &[Kernel], modules: &[Contents]) -> Result<ArtifactKernel> {
     let name = &plan.name;
     let position = plan.steps.first().ok_or_else(|| damaged(format!("`{name}` has no steps")))?.kernel;
     let kernel = kernels.get(position).ok_or_else(|| damaged(format!("the kernel of `{name}` is missing")))?;
@@ -149,12 +194,18 @@ fn read_plan(plan: &Plan, kernels: &[Kernel], modules: &[Arc<str>]) -> Result<Ar
     if kernel.written.len() != arrays {
         return Err(damaged(format!("`{name}` does not say which of its {arrays} arrays it writes")));
     }
-    let read_variant = |StoredVariant { module, entry, facts, rule }: &StoredVariant| {
-        let ptx = modules.get(*module).ok_or_else(|| damaged(format!("the module of `{entry}` is missing")))?;
+    let read_variant = |StoredVariant { module, entry, facts, rule, needs, links }: &StoredVariant| {
+        let missing = || damaged(format!("the module of `{entry}` is missing"));
+        let Some(Contents::Ptx(ptx)) = modules.get(*module) else { return Err(missing()) };
+        let link = |&module: &usize| match modules.get(module) {
+            Some(Contents::Foreign(input)) => Ok(input.clone()),
+            _ => Err(missing()),
+        };
+        let links = links.iter().map(link).collect::<Result<_>>()?;
         if !rule.is_well_formed() || facts.arrays.len() > arrays {
             return Err(damaged(format!("the launch rule or the facts of `{entry}` are impossible")));
         }
-        Ok(Variant::new(entry, facts.clone(), *rule, ptx.clone()))
+        Ok(Variant::new(entry, facts.clone(), *rule, ptx.clone()).needing(needs.clone(), links))
     };
     let variants = kernel.variants.iter().map(read_variant).collect::<Result<_>>()?;
     Ok(ArtifactKernel::new(name, kernel.signature.clone(), kernel.written.clone(), variants))

@@ -4,7 +4,9 @@ mod format;
 
 use std::sync::Arc;
 
-use crate::{Arg, Device, Error, Executable, Facts, LaunchRule, LaunchShape, Result, Signature};
+use crate::{
+    Arg, Device, Error, Executable, Facts, LaunchConfig, LaunchRule, LaunchShape, LinkInput, Needs, Result, Signature,
+};
 
 /// Compiled kernels, each in one or more variants.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +41,11 @@ pub struct Variant {
     pub rule: LaunchRule,
     /// The module that holds the entry, and perhaps others.
     pub ptx: Arc<str>,
+    #[doc(hidden)]
+    pub needs: Needs,
+    /// The foreign code that it calls.
+    #[doc(hidden)]
+    pub links: Vec<LinkInput>,
 }
 
 impl Artifact {
@@ -87,9 +94,7 @@ impl Artifact {
             )));
         }
         let load_variants = |kernel: &ArtifactKernel| {
-            let load =
-                |variant: &Variant| device.load_ptx(&variant.ptx, &variant.entry, &kernel.signature, variant.rule);
-            kernel.variants.iter().map(load).collect()
+            kernel.variants.iter().map(|variant| device.load_ptx(variant, &kernel.signature)).collect()
         };
         let executables = self.kernels.iter().map(load_variants).collect::<Result<_>>()?;
         Ok(LoadedArtifact { artifact: self.clone(), executables })
@@ -136,7 +141,12 @@ impl ArtifactKernel {
 impl Variant {
     #[doc(hidden)]
     pub fn new(entry: impl Into<String>, facts: Facts, rule: LaunchRule, ptx: impl Into<Arc<str>>) -> Variant {
-        Variant { entry: entry.into(), facts, rule, ptx: ptx.into() }
+        Variant { entry: entry.into(), facts, rule, ptx: ptx.into(), needs: Needs::default(), links: Vec::new() }
+    }
+
+    #[doc(hidden)]
+    pub fn needing(self, needs: Needs, links: Vec<LinkInput>) -> Variant {
+        Variant { needs, links, ..self }
     }
 
     /// Whether it runs any launch, as written.
@@ -159,11 +169,12 @@ impl LoadedArtifact {
     /// # Safety
     /// An artifact is code, and nothing checks its indices on a GPU: it must come from a source that you trust, and the
     /// kernel must stay inside these arrays.
-    pub unsafe fn launch(&self, name: &str, shape: LaunchShape, args: &[Arg]) -> Result<&Variant> {
+    pub unsafe fn launch(&self, name: &str, config: impl Into<LaunchConfig>, args: &[Arg]) -> Result<&Variant> {
+        let config = config.into();
         let kernel = self.artifact.position(name, args)?;
-        let variant = self.artifact.kernels[kernel].position(shape, args)?;
+        let variant = self.artifact.kernels[kernel].position(config.shape, args)?;
         // SAFETY: the variant's facts hold; that its code matches its manifest is the caller's promise.
-        unsafe { self.executables[kernel][variant].launch(shape, args)? };
+        unsafe { self.executables[kernel][variant].launch(config, args)? };
         Ok(&self.artifact.kernels[kernel].variants[variant])
     }
 }

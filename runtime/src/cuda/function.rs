@@ -1,19 +1,25 @@
-//! Loading PTX, and launching its entries.
+//! Launching the entries of loaded code.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use cudarc::driver::sys::{self, CUjit_option, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
 use smallvec::SmallVec;
 
-use super::{Gpu, text_before_nul};
-use crate::{Error, LaunchShape, Result};
+use super::Gpu;
+use super::module::Module;
+use crate::memory::Rows;
+use crate::sim::{FAULT_BYTES, FAULT_SYMBOL, Fault};
+use crate::{Error, LaunchConfig, LaunchShape, LinkInput, Needs, Result};
 
 /// An entry, and the module that holds it.
 pub(crate) struct Function {
-    gpu: &'static Gpu,
-    module: sys::CUmodule,
+    module: Module,
     entry: sys::CUfunction,
+    /// The address of `FAULT_SYMBOL`. It is locked from a launch until its report has been read.
+    report: Option<Mutex<u64>>,
+    dynamic_shared_limit: OnceLock<u32>,
 }
 
 // SAFETY: modules and functions are handles that the driver lets any number of threads use at once.
@@ -21,82 +27,101 @@ unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
 
-impl Gpu {
-    pub(crate) fn load(&'static self, ptx: &str, entry: &str) -> Result<Function> {
-        let c_string = |text| CString::new(text).map_err(|_| Error::Value("the PTX contains a NUL byte".into()));
-        let (image, name) = (c_string(ptx)?, c_string(entry)?);
-
-        let mut log = vec![0u8; 8192];
-        let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        // The driver takes an integer option in place of a pointer.
-        let mut values = [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len())];
-        let mut module = ptr::null_mut();
-        // SAFETY: the image ends with a NUL, there is a value for each option, and the log has the size given.
-        let status = self.enter(|| unsafe {
-            let count = options.len() as u32;
-            sys::cuModuleLoadDataEx(
-                &mut module,
-                image.as_ptr().cast(),
-                count,
-                options.as_mut_ptr(),
-                values.as_mut_ptr(),
-            )
-        });
-        self.check(status, &format!("load `{entry}`")).map_err(|error| match text_before_nul(&log) {
-            log if log.is_empty() => error,
-            log => Error::Driver(format!("{error}\n{log}")),
-        })?;
-
-        let mut function = Function { gpu: self, module, entry: ptr::null_mut() };
-        // SAFETY: the module is loaded, and the name ends with a NUL.
-        let status = self.enter(|| unsafe { sys::cuModuleGetFunction(&mut function.entry, module, name.as_ptr()) });
-        self.check(status, &format!("find the entry `{entry}`"))?;
-        Ok(function)
-    }
-}
-
 impl Function {
+    pub(crate) fn load(gpu: &'static Gpu, ptx: &str, links: &[LinkInput], entry: &str, needs: &Needs) -> Result<Self> {
+        let module = Module::load(gpu, ptx, links, entry)?;
+        // The global is gone if every failure has been proved impossible.
+        let reports = needs.reports_faults && ptx.contains(FAULT_SYMBOL);
+        let report = reports.then(|| module.global(FAULT_SYMBOL, FAULT_BYTES)).transpose()?.map(Mutex::new);
+        Ok(Function { entry: module.function(entry)?, module, report, dynamic_shared_limit: OnceLock::new() })
+    }
+
+    /// Queues a launch. If the kernel may fail or print, waits for it too.
+    ///
     /// # Safety
     /// There is one slot for each of the entry's parameters.
-    pub(crate) unsafe fn launch(&self, shape: LaunchShape, slots: &mut [u64]) -> Result<()> {
+    pub(crate) unsafe fn launch(
+        &self,
+        config: LaunchConfig,
+        needs: &Needs,
+        slots: &mut [u64],
+    ) -> Result<Option<Fault>> {
+        let gpu = self.module.gpu;
+        let report = self.report.as_ref().map(|report| report.lock().unwrap_or_else(PoisonError::into_inner));
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue(config, needs.cooperative, slots)? };
+        if report.is_some() || needs.prints {
+            gpu.synchronize()?;
+        }
+        let Some(address) = report.as_deref().copied() else { return Ok(None) };
+        let (rows, mut record) = (Rows { address, width: FAULT_BYTES, height: 1, pitch: FAULT_BYTES }, [0; _]);
+        // SAFETY: the record has the size of the row.
+        unsafe { gpu.read(rows, &mut record)? };
+        let fault = Fault::from_record(&record, &needs.sites);
+        if fault.is_some() {
+            // SAFETY: as above.
+            unsafe { gpu.write(rows, &[0; FAULT_BYTES])? };
+        }
+        Ok(fault)
+    }
+
+    /// # Safety
+    /// As for `launch`.
+    unsafe fn enqueue(&self, config: LaunchConfig, cooperative: bool, slots: &mut [u64]) -> Result<()> {
         // The driver reads each parameter at its own width, which on a little-endian host is the slot's low bytes.
         const _: () = assert!(cfg!(target_endian = "little"));
         let mut pointers: SmallVec<[*mut c_void; 64]> =
             slots.iter_mut().map(|slot| ptr::from_mut(slot).cast()).collect();
         let parameters = if pointers.is_empty() { ptr::null_mut() } else { pointers.as_mut_ptr() };
-        let LaunchShape { grid: [gx, gy, gz], block: [bx, by, bz] } = shape;
-        let (shared_bytes, stream, extra) = (0, ptr::null_mut(), ptr::null_mut());
+        let LaunchShape { grid: [gx, gy, gz], block: [bx, by, bz] } = config.shape;
+        let (entry, shared, stream, extra) = (self.entry, config.shared_bytes, ptr::null_mut(), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
-        let status = self.gpu.enter(|| unsafe {
-            sys::cuLaunchKernel(self.entry, gx, gy, gz, bx, by, bz, shared_bytes, stream, parameters, extra)
+        let status = self.module.gpu.enter(|| unsafe {
+            match cooperative {
+                true => sys::cuLaunchCooperativeKernel(entry, gx, gy, gz, bx, by, bz, shared, stream, parameters),
+                false => sys::cuLaunchKernel(entry, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra),
+            }
         });
         if status == CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES {
             return Err(Error::LaunchShape(format!(
                 "the kernel uses too many registers for a block of {} threads; its limit is {}",
                 bx * by * bz,
-                self.max_threads()?
+                self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?
             )));
         }
-        self.gpu.check(status, "launch the kernel")
+        self.module.gpu.check(status, "launch the kernel")
     }
 
-    fn max_threads(&self) -> Result<i32> {
-        let (mut threads, attribute) = (0, sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-        // SAFETY: the entry is loaded.
-        let status = self.gpu.enter(|| unsafe { sys::cuFuncGetAttribute(&mut threads, attribute, self.entry) });
-        self.gpu.check(status, "ask for the kernel's limits").map(|()| threads)
-    }
-}
-
-impl Drop for Function {
-    fn drop(&mut self) {
-        if self.gpu.is_inherited() {
-            return;
+    /// The most dynamic shared memory that a launch may ask for. Asking opts in to more than the usual 48 KiB.
+    pub(crate) fn dynamic_shared_limit(&self) -> Result<u32> {
+        if let Some(&limit) = self.dynamic_shared_limit.get() {
+            return Ok(limit);
         }
-        // SAFETY: the module is ours, and its launches end first. A fault in one persists, so a later call reports it.
-        self.gpu.enter(|| unsafe {
-            sys::cuStreamSynchronize(ptr::null_mut());
-            sys::cuModuleUnload(self.module)
+        let gpu = self.module.gpu;
+        let whole = gpu.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let limit = whole.saturating_sub(self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
+        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the entry is loaded.
+        let status = gpu.enter(|| unsafe { sys::cuFuncSetAttribute(self.entry, attribute, limit as i32) });
+        gpu.check(status, "let the kernel use more shared memory")?;
+        Ok(*self.dynamic_shared_limit.get_or_init(|| limit))
+    }
+
+    /// How many blocks of this kernel the GPU runs at once.
+    pub(crate) fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let (gpu, mut blocks) = (self.module.gpu, 0);
+        // SAFETY: the entry is loaded.
+        let status = gpu.enter(|| unsafe {
+            let (threads, shared_bytes) = (threads as i32, shared_bytes as usize);
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.entry, threads, shared_bytes)
         });
+        gpu.check(status, "ask how many blocks fit on the GPU").map(|()| blocks as u32 * gpu.multiprocessors)
+    }
+
+    fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32> {
+        let (gpu, mut value) = (self.module.gpu, 0);
+        // SAFETY: the entry is loaded.
+        let status = gpu.enter(|| unsafe { sys::cuFuncGetAttribute(&mut value, attribute, self.entry) });
+        gpu.check(status, "ask for the kernel's limits").map(|()| value as u32)
     }
 }

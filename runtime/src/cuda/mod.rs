@@ -5,6 +5,7 @@
 
 mod function;
 mod memory;
+mod module;
 
 use std::ffi::CStr;
 use std::ptr;
@@ -23,6 +24,7 @@ const LEGACY_STREAM: usize = 1;
 /// A GPU and its primary context, which is kept for the life of the process.
 #[derive(Debug)]
 pub(crate) struct Gpu {
+    device: sys::CUdevice,
     context: sys::CUcontext,
     /// The process that opened it. A context does not survive `fork`.
     process: u32,
@@ -57,12 +59,9 @@ impl Gpu {
             check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
             check(sys::cuDevicePrimaryCtxRetain(&mut context, device))?;
         }
-        let attribute = |attribute| {
-            let mut value = 0;
-            // SAFETY: as above.
-            check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) }).map(|()| value as u32)
-        };
+        let attribute = |attribute| attribute_of(device, attribute);
         Ok(Gpu {
+            device,
             context,
             process: std::process::id(),
             name: text_before_nul(&name),
@@ -70,6 +69,10 @@ impl Gpu {
                 + attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             multiprocessors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         })
+    }
+
+    fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
+        attribute_of(self.device, attribute)
     }
 
     /// Runs `call` with our context current. A different one that the thread had is current again afterwards.
@@ -124,6 +127,13 @@ impl Gpu {
         let status = self.enter(|| unsafe { sys::cuStreamSynchronize(stream as sys::CUstream) });
         self.check(status, "wait for the array's stream")
     }
+}
+
+fn attribute_of(device: sys::CUdevice, attribute: CUdevice_attribute) -> Result<u32> {
+    let mut value = 0;
+    // SAFETY: the driver has started, and `value` outlives the call.
+    let status = unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) };
+    check(status, "ask for the GPU's limits").map(|()| value as u32)
 }
 
 fn start_driver() -> Result<()> {

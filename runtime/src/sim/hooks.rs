@@ -1,82 +1,137 @@
-//! A simulated thread's state, and the checks that its code calls.
+//! The functions that generated code calls, as `kdrv_sim_NAME`. A `kind` is a position in the compiler's keywords.
 
-use std::ops::Range;
+use std::ffi::c_char;
+use std::sync::atomic::{self, AtomicU32, Ordering};
 
-use super::Site;
-use crate::{Error, LaunchShape};
-
-/// The thread that an [`Entry`](super::Entry) is to run. Generated code reads the public fields by their offsets.
-#[repr(C)]
-pub struct Thread {
-    pub thread_idx: [u32; 3],
-    pub block_idx: [u32; 3],
-    pub block_dim: [u32; 3],
-    pub grid_dim: [u32; 3],
-    /// The allocations that the launch's arrays lie in.
-    allocations: Vec<Range<u64>>,
-    pub(super) fault: Option<Fault>,
-}
-
-impl Thread {
-    pub(super) fn new(shape: LaunchShape, allocations: Vec<Range<u64>>) -> Thread {
-        let LaunchShape { grid: grid_dim, block: block_dim } = shape;
-        Thread { thread_idx: [0; 3], block_idx: [0; 3], block_dim, grid_dim, allocations, fault: None }
-    }
-}
-
-/// Why a thread ended early.
-#[derive(Clone, Copy)]
-pub(super) struct Fault {
-    site: u32,
-    cause: Cause,
-}
-
-#[derive(Clone, Copy)]
-enum Cause {
-    Index { axis: u32, index: i64, extent: i64 },
-    Misaligned { bytes: u32, alignment: u32 },
-    Unallocated { bytes: u32 },
-}
-
-impl Fault {
-    pub(super) fn into_error(self, sites: &[Site], thread: &str) -> Error {
-        let site = sites.get(self.site as usize).cloned().unwrap_or_default();
-        match self.cause {
-            Cause::Index { axis, index, extent } => Error::Index(format!(
-                "index {index} is out of bounds for axis {axis} with size {extent}, in {site}, in {thread}"
-            )),
-            Cause::Misaligned { bytes, alignment } => Error::Access(format!(
-                "an access of {bytes} bytes is not aligned to {alignment} bytes, in {site}, in {thread}"
-            )),
-            Cause::Unallocated { bytes } => Error::Access(format!(
-                "an access of {bytes} bytes is outside the allocation of every argument, in {site}, in {thread}"
-            )),
-        }
-    }
-}
+use super::Thread;
+use super::fault::Cause;
+use super::thread::Wait;
+use super::warp::{LANES, WarpOp};
 
 pub(super) fn symbol(name: &str) -> Option<*const ()> {
-    match name {
-        "kdrv_sim_index_fault" => Some(index_fault as *const ()),
-        "kdrv_sim_check_access" => Some(check_access as *const ()),
-        _ => None,
+    macro_rules! by_name {
+        ($($hook:ident)*) => {
+            match name.strip_prefix("kdrv_sim_")? {
+                $(stringify!($hook) => Some($hook as *const ()),)*
+                _ => None,
+            }
+        };
     }
+    by_name!(
+        index_fault check_access check_stack fail exit shared dynamic_shared dynamic_shared_bytes lane barrier
+        sync_grid sync_warp shuffle vote match32 match64 active_mask fence sleep poll print atomic_add_f32
+    )
 }
 
 extern "C" fn index_fault(thread: &mut Thread, site: u32, axis: u32, index: i64, extent: i64) {
-    thread.fault.get_or_insert(Fault { site, cause: Cause::Index { axis, index, extent } });
+    thread.fail(site, Cause::Index { axis, index, extent });
 }
 
 /// Gives 1 if the access may go ahead, and 0 if the thread must end.
 extern "C" fn check_access(thread: &mut Thread, site: u32, address: u64, bytes: u32, alignment: u32) -> u32 {
-    let end = address.saturating_add(bytes.into());
-    let cause = if !thread.allocations.iter().any(|allocation| allocation.start <= address && end <= allocation.end) {
+    let (end, allocations) = (address.saturating_add(bytes.into()), &thread.launch().allocations);
+    let cause = if !allocations.iter().any(|allocation| allocation.start <= address && end <= allocation.end) {
         Cause::Unallocated { bytes }
     } else if !address.is_multiple_of(alignment.max(1).into()) {
         Cause::Misaligned { bytes, alignment }
     } else {
         return 1;
     };
-    thread.fault.get_or_insert(Fault { site, cause });
+    thread.fail(site, cause);
     0
+}
+
+/// Comes before a recursive call, and ends the thread if that might overflow its stack.
+extern "C" fn check_stack(thread: &mut Thread, site: u32) {
+    if !thread.has_room_for_a_call() {
+        thread.fail(site, Cause::TooDeep);
+        thread.exit();
+    }
+}
+
+extern "C" fn fail(thread: &mut Thread, site: u32) {
+    thread.fail(site, Cause::Raised);
+}
+
+extern "C" fn exit(thread: &mut Thread) -> ! {
+    thread.exit()
+}
+
+extern "C" fn shared(thread: &mut Thread) -> *mut u8 {
+    thread.shared
+}
+
+extern "C" fn dynamic_shared(thread: &mut Thread) -> *mut u8 {
+    thread.shared.wrapping_add(thread.launch().dynamic_offset)
+}
+
+extern "C" fn dynamic_shared_bytes(thread: &mut Thread) -> u32 {
+    thread.launch().config.shared_bytes
+}
+
+extern "C" fn lane(thread: &mut Thread) -> u32 {
+    let ([x, y, z], [width, height, _]) = (thread.thread_idx, thread.block_dim);
+    (x + width * (y + height * z)) % LANES as u32
+}
+
+extern "C" fn barrier(thread: &mut Thread, _site: u32, kind: u32, _aligned: u32, predicate: u32) -> u32 {
+    thread.wait(Wait::Barrier { kind, predicate: predicate != 0 })
+}
+
+extern "C" fn sync_grid(thread: &mut Thread, site: u32) {
+    thread.wait(Wait::Grid { site });
+}
+
+extern "C" fn sync_warp(thread: &mut Thread, site: u32, mask: u32) {
+    thread.wait(Wait::Warp { site, op: WarpOp::Sync, mask, value: 0, lane: 0 });
+}
+
+extern "C" fn shuffle(thread: &mut Thread, site: u32, kind: u32, mask: u32, value: u32, lane: u32) -> u32 {
+    thread.wait(Wait::Warp { site, op: WarpOp::SHUFFLES[kind as usize], mask, value: value.into(), lane })
+}
+
+extern "C" fn vote(thread: &mut Thread, site: u32, kind: u32, mask: u32, predicate: u32) -> u32 {
+    thread.wait(Wait::Warp { site, op: WarpOp::VOTES[kind as usize], mask, value: (predicate != 0).into(), lane: 0 })
+}
+
+extern "C" fn match32(thread: &mut Thread, site: u32, kind: u32, mask: u32, value: u32) -> u32 {
+    match64(thread, site, kind, mask, value.into())
+}
+
+extern "C" fn match64(thread: &mut Thread, site: u32, kind: u32, mask: u32, value: u64) -> u32 {
+    thread.wait(Wait::Warp { site, op: WarpOp::MATCHES[kind as usize], mask, value, lane: 0 })
+}
+
+extern "C" fn active_mask(thread: &mut Thread, site: u32) -> u32 {
+    thread.wait(Wait::ActiveMask { site })
+}
+
+extern "C" fn fence(_thread: &mut Thread, _scope: u32) {
+    atomic::fence(Ordering::SeqCst);
+}
+
+/// A GPU may sleep for no time at all, so this only counts as a poll.
+extern "C" fn sleep(thread: &mut Thread, _nanoseconds: u32) {
+    thread.poll();
+}
+
+extern "C" fn poll(thread: &mut Thread, site: u32) {
+    thread.poll_site = site;
+    thread.poll();
+}
+
+unsafe extern "C" fn print(_thread: &mut Thread, format: *const c_char, values: *const u64) {
+    // SAFETY: the compiler makes the format and the values together.
+    unsafe { super::print::print(format, values) }
+}
+
+/// The GPU's instruction flushes denormals, but only in global memory.
+unsafe extern "C" fn atomic_add_f32(thread: &mut Thread, address: *mut u32, value: f32) -> f32 {
+    let is_shared = (address as usize).wrapping_sub(thread.shared as usize) < thread.launch().shared_bytes();
+    let flush = |x: f32| if x.is_subnormal() && !is_shared { 0f32.copysign(x) } else { x };
+    let add = |old| Some(flush(flush(f32::from_bits(old)) + flush(value)).to_bits());
+    // SAFETY: the address has been checked, like that of any other access.
+    let cell = unsafe { AtomicU32::from_ptr(address) };
+    let (Ok(old) | Err(old)) = cell.fetch_update(Ordering::SeqCst, Ordering::SeqCst, add);
+    f32::from_bits(old)
 }

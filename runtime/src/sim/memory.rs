@@ -2,6 +2,7 @@
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -58,6 +59,40 @@ impl Drop for Allocation {
         live().remove(&self.address);
         // SAFETY: it was allocated with this layout, and a launch borrows the arrays that it uses.
         unsafe { alloc::dealloc(self.address as *mut u8, self.layout) }
+    }
+}
+
+/// The shared memory of one block.
+pub(super) struct SharedMemory {
+    pages: Vec<MaybeUninit<Page>>,
+    bytes: usize,
+}
+
+pub(super) const SHARED_ALIGNMENT: usize = align_of::<Page>();
+
+#[repr(C, align(4096))]
+struct Page([u8; 4096]);
+
+impl SharedMemory {
+    pub(super) fn new(bytes: usize) -> SharedMemory {
+        let mut memory = SharedMemory { pages: Box::new_uninit_slice(bytes.div_ceil(size_of::<Page>())).into(), bytes };
+        memory.unset();
+        memory
+    }
+
+    /// Forgets what an earlier block has left.
+    pub(super) fn unset(&mut self) {
+        // SAFETY: the pages have at least this many bytes.
+        unsafe { self.start().write_bytes(UNSET, self.bytes) }
+    }
+
+    pub(super) fn start(&mut self) -> *mut u8 {
+        self.pages.as_mut_ptr().cast()
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        // SAFETY: `new` has set these bytes, and no thread runs while the block is borrowed.
+        unsafe { std::slice::from_raw_parts(self.pages.as_ptr().cast(), self.bytes) }
     }
 }
 

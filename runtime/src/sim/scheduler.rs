@@ -6,9 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use super::hooks::Fault;
-use super::{Entry, Site, Thread};
-use crate::{Arg, LaunchRule, LaunchShape, Result};
+use super::fault::Fault;
+use super::memory::{SHARED_ALIGNMENT, SharedMemory};
+use super::thread::{Launch, index_at};
+use super::worker::{Crew, Worker};
+use super::{Entry, MULTIPROCESSORS, Thread};
+use crate::{Arg, LaunchConfig, Needs};
 
 /// About how many simulated threads a worker claims at once. A launch with no more than this starts no host thread.
 const THREADS_PER_CLAIM: u64 = 4096;
@@ -16,46 +19,58 @@ const THREADS_PER_CLAIM: u64 = 4096;
 /// A kernel as host code.
 pub(crate) struct Program {
     pub(crate) entry: Entry,
-    pub(crate) sites: Vec<Site>,
     pub(crate) _owner: Arc<dyn Any + Send + Sync>,
 }
 
 impl Program {
-    /// Runs every thread. Of several faults it reports the first in the grid's order, whatever the timing.
+    /// Runs every thread. Of several faults it reports that of the first block in the grid, whatever the timing.
     ///
     /// # Safety
-    /// `parameters` are those that the entry takes, and their pointers are into the arrays of `args`.
+    /// `parameters` and `needs` are those of the entry, and the pointers are into the arrays of `args`.
     pub(crate) unsafe fn run(
         &self,
-        shape: LaunchShape,
-        rule: LaunchRule,
+        config: LaunchConfig,
+        needs: &Needs,
         parameters: &[u64],
         args: &[Arg],
-    ) -> Result<()> {
-        let blocks = shape.grid.iter().map(|&size| u64::from(size)).product();
+    ) -> Option<Fault> {
+        let blocks = config.shape.blocks();
+        let threads: u32 = config.shape.block.iter().product();
         let grid = Grid {
-            entry: self.entry,
-            parameters,
-            shape,
-            allocations: args.iter().filter_map(Arg::array).map(|array| array.allocation()).collect(),
-            blocks_per_claim: THREADS_PER_CLAIM.div_ceil(shape.block.iter().product::<u32>().into()),
+            launch: Launch {
+                entry: self.entry,
+                parameters,
+                config,
+                dynamic_offset: (needs.shared_bytes as usize).next_multiple_of(SHARED_ALIGNMENT),
+                allocations: args.iter().filter_map(Arg::array).map(|array| array.allocation()).collect(),
+            },
+            cooperative: needs.cooperative,
+            capacity: resident_blocks(threads, needs.shared_bytes + config.shared_bytes) as usize,
+            blocks_per_claim: if needs.cooperative { blocks } else { THREADS_PER_CLAIM.div_ceil(threads.into()) },
             next_block: AtomicU64::new(0),
             end_block: AtomicU64::new(blocks),
         };
+        let crew = Crew::default();
+        let work = || if needs.waits { Worker::new(&grid, &crew).work() } else { grid.work_without_waiting() };
         let helpers = blocks.div_ceil(grid.blocks_per_claim).min(cores()) - 1;
         // Workers live for one launch, so a forked process has no pool to lose. If one cannot start, the rest go on.
-        let first_failure = thread::scope(|scope| {
-            let start = |_| thread::Builder::new().name("kdrv-sim".into()).spawn_scoped(scope, || grid.work()).ok();
+        thread::scope(|scope| {
+            let start = |_| thread::Builder::new().name("kdrv-sim".into()).spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (0..helpers).filter_map(start).collect();
-            let own = grid.work();
+            let own = work();
             let others = helpers.into_iter().filter_map(|helper| helper.join().expect("a worker does not panic"));
-            others.chain(own).min_by_key(|failure| failure.block)
-        });
-        let Some(Failure { fault, block, thread: [tx, ty, tz] }) = first_failure else { return Ok(()) };
-        let [bx, by, bz] = block_index(block, shape.grid);
-        let note = if rule == LaunchRule::AsWritten { "" } else { " of the tuned launch" };
-        Err(fault.into_error(&self.sites, &format!("thread ({tx}, {ty}, {tz}) of block ({bx}, {by}, {bz}){note}")))
+            others.chain(own).min_by_key(|&Fault { block: [x, y, z], .. }| [z, y, x])
+        })
     }
+}
+
+/// How many blocks an sm_90 runs at once, if registers are no limit.
+pub(crate) fn resident_blocks(threads: u32, shared_bytes: u32) -> u32 {
+    const WARPS: u32 = 64;
+    const BLOCKS: u32 = 32;
+    const SHARED_BYTES: u32 = 228 << 10;
+    const RESERVED_BYTES: u32 = 1 << 10;
+    MULTIPROCESSORS * BLOCKS.min(WARPS / threads.div_ceil(32)).min(SHARED_BYTES / (shared_bytes + RESERVED_BYTES))
 }
 
 fn cores() -> u64 {
@@ -64,61 +79,61 @@ fn cores() -> u64 {
 }
 
 /// A launch in progress. Blocks are numbered with x fastest, and claimed in that order.
-struct Grid<'a> {
-    entry: Entry,
-    parameters: &'a [u64],
-    shape: LaunchShape,
-    allocations: Vec<Range<u64>>,
+pub(super) struct Grid<'a> {
+    pub(super) launch: Launch<'a>,
+    pub(super) cooperative: bool,
+    /// The most blocks that may count on running at the same time.
+    pub(super) capacity: usize,
     blocks_per_claim: u64,
     next_block: AtomicU64,
-    /// No block from here on starts. A fault lowers it, and the blocks before that one still run.
+    /// No block from here on runs. A fault lowers it, and the blocks before that one still run.
     end_block: AtomicU64,
 }
 
-struct Failure {
-    fault: Fault,
-    block: u64,
-    thread: [u32; 3],
-}
-
 impl Grid<'_> {
-    fn work(&self) -> Option<Failure> {
-        let mut thread = Thread::new(self.shape, self.allocations.clone());
-        loop {
+    /// The next block of a worker's `claim`, which is renewed when it is used up.
+    pub(super) fn next(&self, claim: &mut Range<u64>) -> Option<u64> {
+        if claim.is_empty() {
             let first = self.next_block.fetch_add(self.blocks_per_claim, Relaxed);
-            for block in first..first + self.blocks_per_claim {
-                if block >= self.end_block.load(Relaxed) {
-                    return None;
-                }
-                thread.block_idx = block_index(block, self.shape.grid);
-                if let Some(fault) = self.run_block(&mut thread) {
-                    self.end_block.fetch_min(block, Relaxed);
-                    return Some(Failure { fault, block, thread: thread.thread_idx });
-                }
-            }
+            *claim = first..first + self.blocks_per_claim;
         }
+        claim.next().filter(|&block| self.is_wanted(block))
+    }
+
+    pub(super) fn is_wanted(&self, block: u64) -> bool {
+        block < self.end_block.load(Relaxed)
+    }
+
+    pub(super) fn stop_from(&self, block: u64) {
+        self.end_block.fetch_min(block, Relaxed);
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.end_block.load(Relaxed) < self.launch.config.shape.blocks()
     }
 
     /// Runs each thread to its end in turn, which is a valid schedule because no operation waits for another thread.
-    fn run_block(&self, thread: &mut Thread) -> Option<Fault> {
-        let [width, height, depth] = self.shape.block;
-        for z in 0..depth {
-            for y in 0..height {
-                for x in 0..width {
-                    thread.thread_idx = [x, y, z];
-                    // SAFETY: the promise made to `Program::run`.
-                    unsafe { (self.entry)(self.parameters.as_ptr(), thread) };
-                    if thread.fault.is_some() {
-                        return thread.fault;
+    fn work_without_waiting(&self) -> Option<Fault> {
+        let shape = self.launch.config.shape;
+        let (mut shared, mut claim) = (SharedMemory::new(self.launch.shared_bytes()), 0..0);
+        while let Some(block) = self.next(&mut claim) {
+            shared.unset();
+            // SAFETY: the thread ends with this turn of the loop.
+            let mut thread = unsafe { Thread::new(&self.launch, index_at(block, shape.grid), [0; 3], shared.start()) };
+            let [width, height, depth] = shape.block;
+            for z in 0..depth {
+                for y in 0..height {
+                    for x in 0..width {
+                        thread.thread_idx = [x, y, z];
+                        thread.run();
+                        if thread.fault.is_some() {
+                            self.stop_from(block);
+                            return thread.fault;
+                        }
                     }
                 }
             }
         }
         None
     }
-}
-
-fn block_index(block: u64, grid: [u32; 3]) -> [u32; 3] {
-    let [width, height, _] = grid.map(u64::from);
-    [block % width, block / width % height, block / (width * height)].map(|index| index as u32)
 }

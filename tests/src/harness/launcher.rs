@@ -3,7 +3,7 @@
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use kdrv::{Compiler, Kernel, Source, Variant};
-use kdrv_runtime::{Arg, Device, DeviceArray, DeviceKind, LaunchShape, Layout, Scalar, Signature};
+use kdrv_runtime::{Arg, Device, DeviceArray, DeviceKind, LaunchConfig, Layout, Scalar, Signature};
 
 use super::{
     Outcome,
@@ -51,7 +51,7 @@ impl Launcher {
         self.variants.last().map(Arc::as_ref)
     }
 
-    pub fn launch(&mut self, name: &str, shape: LaunchShape, arguments: &[Value]) -> Outcome {
+    pub fn launch(&mut self, name: &str, config: LaunchConfig, arguments: &[Value]) -> Outcome {
         let views: Vec<_> = arguments
             .iter()
             .filter_map(|value| if let Value::Array(view) = value { Some(view) } else { None })
@@ -66,7 +66,7 @@ impl Launcher {
         let args = args.collect::<Outcome<Vec<_>>>()?;
 
         let kernel = self.kernel(name, &args)?;
-        let variant = kernel.launch(&self.device, shape, &args).map_err(text)?;
+        let variant = kernel.launch(&self.device, config, &args).map_err(text)?;
         self.device.synchronize().map_err(text)?;
         self.variants.retain(|known| !Arc::ptr_eq(known, &variant));
         self.variants.push(variant);

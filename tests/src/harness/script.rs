@@ -104,7 +104,10 @@ impl<'l> Script<'l> {
         match (name.id.as_str(), &call.arguments.args[..], &keywords[..]) {
             ("expect", [view, values], []) => self.expect(view, values, None),
             ("expect", [view, values], [("tol", tol)]) => self.expect(view, values, Some(tol.number()?.float())),
-            ("raises", [text, Expr::Call(launch)], []) => self.raises(text, launch),
+            ("raises", [text, Expr::Call(launch)], []) => self.raises(text, launch, false),
+            ("raises", [text, Expr::Call(launch)], [("everywhere", flag)]) => {
+                self.raises(text, launch, flag.is_true()?)
+            }
             (name @ ("ran" | "applied" | "declined" | "ptx_has" | "ptx_lacks"), arguments, _) => {
                 let arguments = self.scope.evaluate_all(arguments)?;
                 let texts = arguments.iter().map(Value::text).collect::<Outcome<Vec<_>>>()?;
@@ -141,20 +144,25 @@ impl<'l> Script<'l> {
 
     /// Gives the arguments.
     fn launch(&mut self, call: &ast::ExprCall) -> Outcome<Vec<Value>> {
-        const FORM: &str = "a launch is `kernel[grid, block](arguments)`";
+        const FORM: &str =
+            "a launch is `kernel[grid, block](arguments)` or `kernel[grid, block, 0, shared](arguments)`";
         let configured = call.func.as_subscript_expr().filter(|_| call.arguments.keywords.is_empty()).ok_or(FORM)?;
         let name = configured.value.as_name_expr().ok_or(FORM)?;
         let Value::List(configuration) = self.scope.evaluate(&configured.slice)? else { return Err(FORM.into()) };
-        let [grid, block] = &configuration[..] else { return Err(FORM.into()) };
+        let (grid, block, shared_bytes) = match &configuration[..] {
+            [grid, block] => (grid, block, 0),
+            [grid, block, stream, shared] if stream.integer::<u32>()? == 0 => (grid, block, shared.integer()?),
+            _ => return Err(FORM.into()),
+        };
         let shape = LaunchShape::new(&grid.integers()?, &block.integers()?).map_err(|error| error.to_string())?;
         let arguments = self.scope.evaluate_all(&call.arguments.args)?;
-        self.launcher.launch(&name.id, shape, &arguments)?;
+        self.launcher.launch(&name.id, shape.with_shared_bytes(shared_bytes), &arguments)?;
         Ok(arguments)
     }
 
-    fn raises(&mut self, text: &Expr, launch: &ast::ExprCall) -> Outcome {
+    fn raises(&mut self, text: &Expr, launch: &ast::ExprCall, everywhere: bool) -> Outcome {
         self.checks += 1;
-        if self.launcher.kind() != DeviceKind::Sim {
+        if !everywhere && self.launcher.kind() != DeviceKind::Sim {
             return Ok(());
         }
         let text = self.scope.evaluate(text)?;

@@ -3,15 +3,21 @@
 use std::sync::Arc;
 
 use kdrv_runtime::sim::{self, Site, Thread};
-use kdrv_runtime::{Arg, DeviceArray, LaunchRule, LaunchShape, Result, Signature};
+use kdrv_runtime::{Arg, DeviceArray, LaunchRule, LaunchShape, Needs, Result, Signature};
 
 use super::{assert_fails, floats, simulator};
 
 fn launch(entry: sim::Entry, grid: &[i64], block: &[i64], args: &[Arg]) -> Result<()> {
-    let sites = vec![Site { file: "k.py".into(), line: 7, array: "x".into() }];
+    let sites = vec![Site { file: "k.py".into(), line: 7, array: "x".into(), raises: None }];
     // SAFETY: each entry below reads the parameters that its test passes, and stays inside the array.
     unsafe {
-        let code = simulator().load_host(entry, sites, Arc::new(()), &Signature::of(args), LaunchRule::AsWritten)?;
+        let code = simulator().load_host(
+            entry,
+            Needs { sites, ..Needs::default() },
+            Arc::new(()),
+            &Signature::of(args),
+            LaunchRule::AsWritten,
+        )?;
         code.launch(LaunchShape::new(grid, block)?, args)
     }
 }

@@ -72,6 +72,9 @@ pub struct RunOptions {
     /// The number of threads in a block
     #[arg(long, value_name = "X,Y,Z", value_parser = block)]
     pub block: [u32; 3],
+    /// The dynamic shared memory of each block
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    pub shared: u32,
     /// auto, cuda, sim or sim-tuned [default: KDRV_DEVICE, or auto]
     #[arg(long)]
     pub device: Option<DeviceChoice>,

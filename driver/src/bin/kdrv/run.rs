@@ -23,7 +23,8 @@ pub fn run(options: RunOptions) -> Result<(), Error> {
     if let Some(notice) = device.notice() {
         crate::tell(&format!("note: {notice}"));
     }
-    let variant = kernel.launch(&device, LaunchShape { grid: options.grid, block: options.block }, &args)?;
+    let shape = LaunchShape { grid: options.grid, block: options.block };
+    let variant = kernel.launch(&device, shape.with_shared_bytes(options.shared), &args)?;
     device.synchronize()?;
 
     let which = if variant.is_general() { "general" } else { "tuned" };

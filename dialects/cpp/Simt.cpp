@@ -157,6 +157,7 @@ LogicalResult IndexOp::verify() {
 
 LogicalResult ExtentOp::verify() { return verifyAxis(*this, getArray().getType(), getAxis()); }
 LogicalResult StrideOp::verify() { return verifyAxis(*this, getArray().getType(), getAxis()); }
+LogicalResult CheckIndexOp::verify() { return verifyAxis(*this, getArray().getType(), getAxis()); }
 LogicalResult LoadOp::verify() { return verifyIndices(*this, getArray().getType(), getIndices()); }
 LogicalResult StoreOp::verify() { return verifyIndices(*this, getArray().getType(), getIndices()); }
 LogicalResult LoadWideOp::verify() {

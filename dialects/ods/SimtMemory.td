@@ -141,3 +141,10 @@ def Simt_StoreHintedOp : Simt_Op<"store_hinted", [Simt_ElementOf<"value">]> {
   let assemblyFormat = "$kind $value `,` $array `[` $indices `]` attr-dict `:` qualified(type($array))";
   let hasVerifier = 1;
 }
+
+def Simt_CheckIndexOp : Simt_Op<"check_index"> {
+  let summary = "Checks the index from which a view is made, wherever the indices of accesses are checked";
+  let arguments = (ins Simt_Array:$array, I32Attr:$axis, SI64:$index);
+  let assemblyFormat = "$index `in` $array `[` $axis `]` attr-dict `:` qualified(type($array))";
+  let hasVerifier = 1;
+}

@@ -159,7 +159,7 @@ impl<'m> Op<'m> {
             "simt.alloc" | "simt.view" | "simt.lane" => Effect::Pure,
             "scf.if" | "scf.while" | "simt.for" => Effect::Pure,
             "scf.yield" | "scf.condition" | "simt.next" | "simt.next_unless" | "simt.return" => Effect::Pure,
-            "simt.load" | "simt.load_wide" => Effect::Read,
+            "simt.load" | "simt.load_wide" | "simt.check_index" => Effect::Read,
             "simt.store" | "simt.store_wide" => Effect::Write,
             name if name.starts_with("num.") => Effect::Pure,
             _ => Effect::Unknown,

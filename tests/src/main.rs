@@ -8,4 +8,5 @@ mod library;
 mod optimiser;
 mod runtime;
 mod support;
+mod threads;
 mod verifier;

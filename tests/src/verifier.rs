@@ -67,4 +67,18 @@ rules! {
         => "takes the counter",
     loop_body_passes_its_values: body "simt.for %i to %i step %i : si64 { ^bb0(%c: si64): simt.next %x : f32 }"
         => "passes the carried values",
+    libdevice_outputs_are_results: body r#"num.libdevice "sincosf"(%x) outputs 2 : (f32) -> ()"# => "a result for each output",
+    alloc_has_every_extent: body "simt.alloc local [2] align 4 : !simt.array<f32, 2>" => "an extent for each axis",
+    alloc_is_bounded: body "simt.alloc local [65536, 65536] align 4 : !simt.array<f32, 2>" => "less than 2 GiB",
+    alloc_alignment_is_a_power_of_two: body "simt.alloc local [2] align 12 : !simt.array<f32, 1>" => "power of two",
+    constant_array_has_its_bytes: body "simt.alloc constant [2] align 4 : !simt.array<f32, 1>" => "8 bytes of data",
+    shared_array_has_an_id: body "simt.alloc shared [2] align 4 : !simt.array<f32, 1>" => "needs an id",
+    view_has_a_layout: body "simt.view %a at %i [%i] : !simt.array<f32, 1> to !simt.array<f32, 1>" => "an extent and a stride",
+    checked_axis_exists: body "simt.check_index %i in %a[1] : !simt.array<f32, 1>" => "names axis 1",
+    cas_takes_two_values: body "simt.atomic cas %a[%i] (%x : f32) : !simt.array<f32, 1>" => "two for cas",
+    bit_atomics_need_integers: body "simt.atomic xor %a[%i] (%x : f32) : !simt.array<f32, 1>" => "needs integers",
+    load_hint_is_for_loads: body "simt.load_hinted wt %a[%i] : !simt.array<f32, 1>" => "takes ca",
+    store_hint_is_for_stores: body "simt.store_hinted ca %x, %a[%i] : !simt.array<f32, 1>" => "takes cg",
+    voting_barrier_has_a_predicate: body "simt.barrier count" => "has a predicate",
+    print_format_matches: body r#"simt.print "%s"(%d : f64)"# => "does not match",
 }

@@ -21,6 +21,11 @@ impl<'m> Builder<'m> {
         self.value("simt.wrap_index", &[index, extent], Type::I64, &[])
     }
 
+    /// `index` has been wrapped already.
+    pub fn check_index(self, array: Value<'m>, axis: usize, index: Value<'m>) {
+        self.effect("simt.check_index", &[array, index], &[("axis", Attr::i32(axis))]);
+    }
+
     pub fn load(self, array: Value<'m>, indices: &[Value<'m>]) -> Value<'m> {
         self.value("simt.load", &[&[array], indices].concat(), element_of(array), &[])
     }

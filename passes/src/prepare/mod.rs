@@ -6,9 +6,9 @@
 mod fma;
 mod inline;
 
-use kdrv_dialects::{Attr, BinaryOp, MathFn, Module, Op, Scalar, View};
+use kdrv_dialects::{Attr, BinaryOp, MathFn, Module, Op, Scalar, Space, View};
 
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, whole_of};
 use crate::simplify::simplify;
 use crate::{PassContext, Result};
 use inline::Functions;
@@ -29,6 +29,7 @@ pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) 
                     pending.push((callee, fastmath));
                 }
             }
+            refuse_writes_to_constants(function)?;
             drop_needless_exits(function);
             simplify(function);
             if fastmath {
@@ -43,6 +44,19 @@ pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) 
     }
     module.body().ops().into_iter().filter(|op| op.name() == "simt.func" && !kept.contains(op)).for_each(Op::erase);
     module.sweep();
+    Ok(())
+}
+
+fn refuse_writes_to_constants(function: Op<'_>) -> Result {
+    for op in function.walk() {
+        let is_write = matches!(op.name(), "simt.store" | "simt.store_hinted" | "simt.atomic");
+        let is_constant = |array| whole_of(array).view() == View::Alloc(Space::Constant);
+        if is_write && op.operands().into_iter().any(is_constant) {
+            let error =
+                op.location().error("this writes to a constant array").with_label("a captured host array is read-only");
+            return Err(error.with_help("pass the array as an argument, or capture a device array"));
+        }
+    }
     Ok(())
 }
 

@@ -18,6 +18,9 @@ use crate::{PassContext, Result};
 pub fn specialize(module: &mut Module, context: &mut PassContext) -> Result {
     module.sweep();
     for kernel in Kernel::variants(module)? {
+        if !kernel.entry.options.boundscheck {
+            kernel.body().walk().into_iter().filter(|op| op.name() == "simt.check_index").for_each(Op::erase);
+        }
         let analysis = Analysis::of(&kernel);
         // Nothing is replaced until all is decided: the analysis does not know the new values.
         let rewrites: Vec<_> =

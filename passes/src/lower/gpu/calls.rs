@@ -7,7 +7,7 @@ use crate::Result;
 use crate::lower::emit::{Emit, I8, I32, I64, bits_of};
 
 /// The size and alignment of a slot that holds any scalar part.
-const SLOT: usize = 8;
+pub const SLOT: usize = 8;
 
 impl<'m> Lowering<'_, 'm> {
     pub(super) fn call(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
@@ -17,6 +17,7 @@ impl<'m> Lowering<'_, 'm> {
         }
         // In the simulator, only a thread with a stack of its own can end inside a function.
         self.unit.needs.waits = true;
+        b.native("check_stack", &[self.site(b, op, None)], &[]);
         let symbol = self.unit.callee_symbol(self.unit.callees.iter().take_while(|&&known| known != callee).count());
         let types: Vec<_> = op.results().iter().flat_map(|result| part_types(result.ty())).collect();
         Ok(self.with_outputs(b, op, &types, |operands| drop(linked(b, "internal", &symbol, operands, &[]))))
@@ -80,6 +81,7 @@ impl<'m> Lowering<'_, 'm> {
 
     /// `vprintf` takes its values in memory, 8 bytes each.
     pub(super) fn print(&mut self, b: Builder<'m>, op: Op<'m>) -> Vec<Value<'m>> {
+        self.unit.needs.prints = true;
         let values = self.all(&op.operands());
         let slots = self.stack_slot(SLOT * values.len().max(1), SLOT);
         let mut text = |text: &str| self.data(b, [text.as_bytes(), &[0]].concat(), false);

@@ -19,7 +19,7 @@ impl<'m> Lowering<'_, 'm> {
         let observers = ["simt.atomic", "simt.fence", "simt.load_hinted", "simt.call"];
         if op.walk().iter().any(|op| observers.contains(&op.name())) {
             self.unit.needs.waits = true;
-            b.native("poll", &[], &[]);
+            b.native("poll", &[self.site(b, op, None)], &[]);
         }
     }
 

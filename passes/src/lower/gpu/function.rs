@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use kdrv_dialects::{Attr, Builder, Effect, Entry, Op, OpSpec, Type, Value};
 
+use super::calls::SLOT;
 use super::{Checks, Lowering, Unit, memory, part_types};
 use crate::Result;
 use crate::analysis::Analysis;
@@ -37,12 +38,18 @@ impl<'m> Unit<'m> {
         expand_all(kernel.op);
         let top = self.top.at(kernel.op.location());
         let (prologue, body) = (top.nested(&[]), top.nested(&[]));
-        let mut lowering =
-            Lowering { unit: self, kernel, analysis: Analysis::of(kernel), parts: HashMap::new(), prologue };
+        let mut lowering = Lowering {
+            unit: self,
+            kernel,
+            analysis: Analysis::of(kernel),
+            parts: HashMap::new(),
+            prologue,
+            local_bytes: 0,
+        };
         let promises =
             kernel.body().arguments().into_iter().flat_map(|parameter| lowering.parameter(parameter)).collect();
         for part in lowering.block(body, kernel.body())? {
-            body.write(prologue.block().add_argument(POINTER), part, 1);
+            body.write(prologue.block().add_argument(POINTER), part, SLOT);
         }
         body.block().ops().into_iter().for_each(|op| prologue.take(op));
         prologue.effect("gpu.return", &[], &[]);

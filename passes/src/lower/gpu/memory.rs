@@ -73,7 +73,7 @@ impl<'m> Lowering<'_, 'm> {
         // The simulator knows the allocations of arguments only.
         let by_address = checks == Checks::Accesses && self.kernel.is_argument(array);
         if self.kernel.entry.options.boundscheck || (checks != Checks::None && !by_address) {
-            self.check_indices(b, op, array);
+            self.check_indices(b, op, array, op.indices().into_iter().enumerate());
         }
         if by_address {
             let [bytes, alignment] = [payload.bytes, payload.alignment].map(|size| b.literal(I32, size as i32));
@@ -104,10 +104,25 @@ impl<'m> Lowering<'_, 'm> {
         if displacement == 0 { address } else { b.offset(address, b.literal(I64, displacement)) }
     }
 
-    fn check_indices(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) {
+    /// A `simt.check_index`.
+    pub(super) fn check_view(&mut self, b: Builder<'m>, op: Op<'m>) -> Vec<Value<'m>> {
+        if self.kernel.entry.options.boundscheck || self.unit.checks == Checks::Indices {
+            let axis = op.attr("axis").and_then(|axis| axis.as_int()).unwrap_or(0) as usize;
+            self.check_indices(b, op, op.operand(0), [(axis, op.operand(1))]);
+        }
+        Vec::new()
+    }
+
+    fn check_indices(
+        &mut self,
+        b: Builder<'m>,
+        op: Op<'m>,
+        array: Value<'m>,
+        indices: impl IntoIterator<Item = (usize, Value<'m>)>,
+    ) {
         let site = self.site(b, op, None);
         self.unit.needs.reports_faults = true;
-        for (axis, index) in op.indices().into_iter().enumerate() {
+        for (axis, index) in indices {
             let extent = self.parts[&array][1 + axis];
             let written = if let View::WrapIndex(written, _) = index.view() { written } else { index };
             b.when(b.cmpi(Predicate::Ge, false, self.one(index), extent), |b| {

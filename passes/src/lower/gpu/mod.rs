@@ -56,6 +56,7 @@ struct Lowering<'a, 'm> {
     parts: HashMap<Value<'m>, Vec<Value<'m>>>,
     /// What must come first in the function: its stack slots.
     prologue: Builder<'m>,
+    local_bytes: usize,
 }
 
 /// Each entry records in its `needs` what a launch must provide, and the places that faults name by number.
@@ -133,6 +134,7 @@ impl<'m> Lowering<'_, 'm> {
                 "num.bits" => vec![math::bits(b, op, self.one(op.operand(0)))],
                 "num.libdevice" => self.libdevice(b, op),
                 "simt.foreign" => self.foreign(b, op)?,
+                "simt.check_index" => self.check_view(b, op),
                 "simt.print" => self.print(b, op),
                 "simt.atomic" => vec![self.atomic(b, op)],
                 "simt.load_hinted" | "simt.store_hinted" => self.hinted(b, op)?,

@@ -50,12 +50,7 @@ impl<'m> Lowering<'_, 'm> {
                     top.global(name, 0, alignment, SHARED, &[EXTERNAL])
                 })
             }
-            (Space::Local, _) if bytes > LOCAL_BYTES => {
-                return Err(op
-                    .location()
-                    .error(format!("this local array has {bytes} bytes, and the limit is {LOCAL_BYTES}")));
-            }
-            (Space::Local, _) => self.stack_slot(bytes, alignment),
+            (Space::Local, _) => self.local(op, bytes, alignment)?,
             (Space::Constant, Some(Attr::Bytes(data))) => self.data(b, data, true),
             (Space::Constant, data) => {
                 self.data(b, data.and_then(Attr::into_string).unwrap_or_default().into_bytes(), true)
@@ -63,6 +58,18 @@ impl<'m> Lowering<'_, 'm> {
         };
         let strides = (1..=shape.len()).map(|from| b.literal(I64, span(from)));
         Ok([address].into_iter().chain(extents).chain(strides).collect())
+    }
+
+    fn local(&mut self, op: Op<'m>, bytes: usize, alignment: usize) -> Result<Value<'m>> {
+        self.local_bytes = self.local_bytes.next_multiple_of(alignment) + bytes;
+        if self.local_bytes > LOCAL_BYTES {
+            let message = format!(
+                "with this array a thread has {} bytes of local memory, and the limit is {LOCAL_BYTES}",
+                self.local_bytes
+            );
+            return Err(op.location().error(message).with_help("pass a scratch array with a row for each thread"));
+        }
+        Ok(self.stack_slot(bytes, alignment))
     }
 
     pub(super) fn stack_slot(&self, bytes: usize, alignment: usize) -> Value<'m> {

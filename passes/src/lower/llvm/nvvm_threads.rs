@@ -49,7 +49,7 @@ pub fn native<'m>(b: Builder<'m>, native: &Native<'m>) -> Option<Vec<Value<'m>>>
         ("dynamic_shared_bytes", []) => assembly(b, "mov.u32 $0, %dynamic_smem_size;", "=r", &[], &[I32], false),
         ("fence", [_]) => intrinsic(b, &format!("membar.{}", SCOPES.get(native.constant(0)?)?), &[], &[]),
         ("sleep", [_]) => intrinsic(b, "nanosleep", &native.operands, &[]),
-        ("poll", []) => Vec::new(),
+        ("poll" | "check_stack", [_]) => Vec::new(),
         ("exit", []) => intrinsic(b, "exit", &[], &[]),
         ("fail", &[site]) => report(b, site, &[]),
         ("index_fault", &[site, axis, index, extent]) => report(b, site, &[(4, axis), (32, index), (40, extent)]),

@@ -1,93 +1,124 @@
-//! Python's builtins of numbers, and `operator`.
+//! Python's builtins of numbers.
 
 use kdrv_dialects::{BinaryOp, Const, Diagnostic, MathFn, Scalar, UnaryOp};
 
-use super::Intrinsic;
-use crate::emit::operators::part_of;
+use super::Function;
+use super::term::Term;
+use crate::emit::Emitter;
+use crate::emit::call::Call;
 use crate::emit::value::{Number, Value};
-use crate::emit::{Emitter, Result};
 use crate::syntax::{BinOp, Relation};
-use crate::typing;
+use crate::{Object, typing};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Builtin {
+    Min,
+    Max,
+    Abs,
+    Round,
+    Divmod,
+    Int,
+    Index,
+    Float,
+    Bool,
+    Complex,
+    Print,
+}
+
+const BUILTINS: [(&str, Builtin); 13] = [
+    ("builtins.min", Builtin::Min),
+    ("builtins.max", Builtin::Max),
+    ("builtins.abs", Builtin::Abs),
+    ("builtins.round", Builtin::Round),
+    ("builtins.divmod", Builtin::Divmod),
+    ("builtins.int", Builtin::Int),
+    ("builtins.float", Builtin::Float),
+    ("builtins.bool", Builtin::Bool),
+    ("builtins.complex", Builtin::Complex),
+    ("builtins.print", Builtin::Print),
+    ("operator.abs", Builtin::Abs),
+    ("operator.index", Builtin::Index),
+    ("operator.truth", Builtin::Bool),
+];
+
+pub fn functions() -> impl Iterator<Item = (String, Function)> {
+    BUILTINS.into_iter().map(|(path, builtin)| (path.into(), Function::Builtin(builtin)))
+}
 
 impl<'m> Emitter<'_, 'm> {
-    /// A call of `intrinsic`, which the source calls `name`.
-    pub(super) fn intrinsic(
-        &self,
-        intrinsic: Intrinsic,
-        name: &str,
-        all: &[Value<'m>],
-    ) -> Result<Value<'m>, Diagnostic> {
-        let refusal = || self.refuse_operands(name, &all.iter().collect::<Vec<_>>());
-        match (intrinsic, all) {
-            (Intrinsic::Bool, [value]) => return Ok(self.truth(value)?.into()),
-            (Intrinsic::Unary(op), [operand]) => return Ok(self.unary(op, operand)?.into()),
-            (Intrinsic::Binary(op), [left, right]) => return self.binary(op, left, right),
-            (Intrinsic::Compare(relation), [left, right]) => return Ok(self.relation(relation, left, right)?.into()),
-            (Intrinsic::Round, [_, _]) => return Err(self.unsupported("rounding to a number of digits")),
-            (Intrinsic::Float, [Value::Static(crate::Object::Str(text))]) => {
-                return Ok(Number::known(Scalar::F64, Const::Float(text.trim().parse().map_err(|_| refusal())?)).into());
-            }
-            _ => {}
-        }
-        let (least, most) = match intrinsic {
-            Intrinsic::Min | Intrinsic::Max => (1, usize::MAX),
-            Intrinsic::Complex => (1, 2),
-            Intrinsic::Divmod | Intrinsic::Binary(_) | Intrinsic::Compare(_) => (2, 2),
-            Intrinsic::Math(function) => (function.arity(), function.arity()),
+    pub(super) fn builtin_of_numbers(&self, builtin: Builtin, call: &Call<'_, 'm>) -> Result<Value<'m>, Diagnostic> {
+        let arity = match builtin {
+            Builtin::Print => return self.print(call),
+            Builtin::Round => return self.round(call),
+            Builtin::Min | Builtin::Max => (1, usize::MAX),
+            Builtin::Complex => (1, 2),
+            Builtin::Divmod => (2, 2),
             _ => (1, 1),
         };
-        if !(least..=most).contains(&all.len()) {
-            let wanted = match most {
-                usize::MAX => "2 or more".into(),
-                _ if least == most => least.to_string(),
-                _ => format!("{least} to {most}"),
-            };
-            return Err(self.arity(name, &wanted, all));
-        }
-        let (operands, is_spread) = match (intrinsic, all) {
-            (Intrinsic::Min | Intrinsic::Max, [only]) => (only.as_tuple().ok_or_else(refusal)?, true),
-            _ => (all, false),
+        let operands = match (builtin, self.operands_of(call, arity)?) {
+            (Builtin::Bool, [value]) => return Ok(self.truth(value)?.into()),
+            (Builtin::Float, [Value::Static(Object::Str(text))]) => {
+                let value = text.trim().parse().map_err(|_| self.refuse_call(call))?;
+                return Ok(Number::known(Scalar::F64, Const::Float(value)).into());
+            }
+            (Builtin::Min | Builtin::Max, [only]) => only.as_tuple().ok_or_else(|| self.refuse_call(call))?,
+            (_, all) => all,
         };
-        let numbers = operands.iter().map(|value| self.number(value).ok()).collect::<Option<Vec<_>>>();
-        numbers.and_then(|numbers| self.numeric(intrinsic, &numbers, is_spread)).ok_or_else(refusal)
+        let numbers = self.numbers(call, operands)?;
+        if let (Builtin::Divmod, &[left, right]) = (builtin, &numbers[..]) {
+            let ty = typing::divmod(left.ty, right.ty).ok_or_else(|| self.refuse_numbers(call))?;
+            let [left, right] = [left, right].map(|operand| Value::from(self.cast(operand, ty)));
+            let quotient = self.binary(BinOp::FloorDiv, &left, &right)?;
+            return Ok(Value::tuple([quotient, self.binary(BinOp::Mod, &left, &right)?]));
+        }
+        let result = self.of_numbers(builtin, &numbers, call.positional.len() == 2);
+        result.map(Value::from).ok_or_else(|| self.refuse_numbers(call))
     }
 
-    /// An intrinsic of numbers alone, or `None` if it does not take their types.
-    fn numeric(&self, intrinsic: Intrinsic, numbers: &[Number<'m>], is_spread: bool) -> Option<Value<'m>> {
+    /// `None` if it does not take these types.
+    fn of_numbers(&self, builtin: Builtin, numbers: &[Number<'m>], is_pair: bool) -> Option<Number<'m>> {
         let is_real = numbers.iter().all(|number| !number.ty.is_complex());
-        let number = match (intrinsic, numbers) {
-            (Intrinsic::Abs, &[number]) => self.abs(number),
-            (Intrinsic::Complex, &[number]) if !is_real => number,
+        Some(match (builtin, numbers) {
+            (Builtin::Abs, &[number]) => self.abs(number),
+            (Builtin::Complex, &[number]) if !is_real => number,
             _ if !is_real => return None,
-            (Intrinsic::Divmod, &[left, right]) => {
-                let ty = typing::divmod(left.ty, right.ty)?;
-                return Some(Value::tuple(
-                    [BinOp::FloorDiv, BinOp::Mod].map(|op| self.arithmetic(op, left, right, ty)),
-                ));
-            }
-            (Intrinsic::Min | Intrinsic::Max, [first, others @ ..]) => {
-                let is_pair = others.len() == 1 && !is_spread;
-                let is_min = intrinsic == Intrinsic::Min;
+            (Builtin::Min | Builtin::Max, [first, others @ ..]) => {
+                let is_min = builtin == Builtin::Min;
                 others.iter().try_fold(*first, |best, next| self.extremum(is_min, best, *next, is_pair))?
             }
-            (Intrinsic::Int, &[number]) if number.ty.is_integer() => number,
-            (Intrinsic::Int, &[number]) => self.cast(number, Scalar::I64),
-            (Intrinsic::Float, &[number]) if number.ty.is_float() => number,
-            (Intrinsic::Float, &[number]) => self.cast(number, Scalar::F64),
-            (Intrinsic::Round, &[number]) if !number.ty.is_float() => self.cast(number, Scalar::I64),
-            (Intrinsic::Round, &[number]) => {
-                self.cast(self.math(MathFn::Rint, &[self.cast(number, typing::rounding(number.ty)?)]), Scalar::I64)
+            (Builtin::Int | Builtin::Index, &[number]) if number.ty.is_integer() => number,
+            (Builtin::Index, &[number]) if number.ty.is_float() => return None,
+            (Builtin::Int | Builtin::Index, &[number]) => self.cast(number, Scalar::I64),
+            (Builtin::Float, &[number]) if number.ty.is_float() => number,
+            (Builtin::Float, &[number]) => self.cast(number, Scalar::F64),
+            (Builtin::Complex, _) => {
+                let part =
+                    if numbers.iter().all(|number| number.ty == Scalar::F32) { Scalar::F32 } else { Scalar::F64 };
+                let [real, imag] =
+                    [0, 1].map(|k| self.term(self.cast(*numbers.get(k).unwrap_or(&Number::i64(0)), part)));
+                real.and_imag(imag).number()
             }
-            (Intrinsic::Complex, _) => {
-                let is_single = numbers.iter().all(|number| number.ty == Scalar::F32);
-                let part = part_of(if is_single { Scalar::C64 } else { Scalar::C128 });
-                let b = self.b();
-                let [real, imag] = [0, 1].map(|k| self.cast(*numbers.get(k).unwrap_or(&Number::i64(0)), part).emit(b));
-                Number::of(b.complex(real, imag))
+            _ => return None,
+        })
+    }
+
+    fn round(&self, call: &Call<'_, 'm>) -> Result<Value<'m>, Diagnostic> {
+        let ([number], [digits]) = self.arguments(call, ["number"], ["ndigits"])?;
+        let number = self.number(number.value).map_err(|_| self.refuse_call(call))?;
+        let ty = typing::rounding(number.ty).ok_or_else(|| self.refuse_numbers(call))?;
+        let rounded = match digits.map(|digits| digits.value) {
+            None | Some(Value::Static(Object::None)) if number.ty.is_float() => {
+                self.cast(self.math(MathFn::Rint, &[self.cast(number, ty)]), Scalar::I64)
             }
-            _ => self.math_function(intrinsic, numbers)?,
+            None | Some(Value::Static(Object::None)) => self.cast(number, Scalar::I64),
+            Some(Value::Number(digits)) if digits.ty.is_integer() => {
+                round_to(self.term(number).to(Scalar::F64), self.term(*digits).to(Scalar::I64)).to(ty).number()
+            }
+            Some(other) => {
+                return Err(self.error(format!("the number of digits must be an integer, not {}", other.describe())));
+            }
         };
-        Some(number.into())
+        Ok(rounded.into())
     }
 
     pub(in crate::emit) fn abs(&self, number: Number<'m>) -> Number<'m> {
@@ -111,4 +142,18 @@ impl<'m> Emitter<'_, 'm> {
         let is_better = self.ordered(if is_min { Relation::Lt } else { Relation::Gt }, next, best);
         Some(Number { ty, leaf: self.select(is_better, next.leaf, best.leaf) })
     }
+}
+
+/// Scales a float64 by a power of ten, rounds it half to even, and scales it back.
+fn round_to<'m>(x: Term<'m>, digits: Term<'m>) -> Term<'m> {
+    /// The last power of ten that is exact. A second factor takes the rest, so that neither overflows needlessly.
+    const EXACT: f64 = 22.0;
+    const NO_FRACTION: f64 = (1u64 << 52) as f64;
+    let count = digits.max(-400.0).min(400.0).abs();
+    let (is_coarse, excess) = (digits.lt(0.0), (count - EXACT).max(0.0));
+    let (first, second) = (x.like(10.0).powi(count - excess), x.like(10.0).powi(excess));
+    let scaled = (x * first * second).unless(is_coarse, x / first / second);
+    let whole = scaled.rint();
+    let rounded = (whole / second / first).unless(is_coarse, whole * first * second);
+    rounded.unless(whole.eq(0.0), whole).unless(!scaled.abs().lt(NO_FRACTION), x)
 }

@@ -2,13 +2,39 @@
 
 use std::f64::consts::PI;
 
-use kdrv_dialects::{BinaryOp, Const, MathFn, Scalar};
+use kdrv_dialects::{MathFn, Scalar};
 
-use super::Intrinsic;
-use crate::emit::Emitter;
-use crate::emit::value::Number;
-use crate::syntax::Relation;
+use super::term::Term;
+use super::{Function, libdevice};
 use crate::typing;
+
+#[derive(Clone, Copy)]
+pub enum Math {
+    Op(MathFn),
+    Fabs,
+    /// The product with a constant.
+    Times(f64),
+    Test(for<'m> fn(Term<'m>) -> Term<'m>),
+    /// A function of libdevice that takes a float apart.
+    Split(&'static str),
+    Ldexp,
+    OfIntegers(for<'m> fn(Term<'m>, Term<'m>) -> Term<'m>),
+}
+
+/// Those beside the functions of [`MathFn`].
+const OTHERS: [(&str, Math); 11] = [
+    ("fabs", Math::Fabs),
+    ("degrees", Math::Times(180.0 / PI)),
+    ("radians", Math::Times(PI / 180.0)),
+    ("isnan", Math::Test(|x| x.nan())),
+    ("isinf", Math::Test(|x| x.infinite())),
+    ("isfinite", Math::Test(|x| x.finite())),
+    ("frexp", Math::Split("frexp")),
+    ("modf", Math::Split("modf")),
+    ("ldexp", Math::Ldexp),
+    ("gcd", Math::OfIntegers(gcd)),
+    ("lcm", Math::OfIntegers(lcm)),
+];
 
 /// The functions whose result is float16 for a float16.
 const HALF_FORMS: [MathFn; 12] = {
@@ -16,46 +42,86 @@ const HALF_FORMS: [MathFn; 12] = {
     [Sin, Cos, Tanh, Exp, Exp2, Log, Log2, Log10, Sqrt, Floor, Ceil, Trunc]
 };
 
-impl<'m> Emitter<'_, 'm> {
-    /// `function` of float32 or of float64 operands.
-    pub(in crate::emit) fn math(&self, function: MathFn, operands: &[Number<'m>]) -> Number<'m> {
-        Number::of(self.b().math(function, &self.emit_all(operands.iter().map(|operand| operand.leaf))))
+pub fn functions() -> impl Iterator<Item = (String, Function)> {
+    let ops = MathFn::ALL.iter().filter(|op| **op != MathFn::Rint).map(|op| (op.name(), Math::Op(*op)));
+    ops.chain(OTHERS).map(|(name, function)| (format!("math.{name}"), Function::Math(function)))
+}
+
+impl Math {
+    pub fn arity(self) -> (usize, usize) {
+        match self {
+            Math::Op(MathFn::Log) => (1, 2),
+            Math::Op(op) => (op.arity(), op.arity()),
+            Math::Ldexp | Math::OfIntegers(_) => (2, 2),
+            _ => (1, 1),
+        }
     }
 
-    /// A function of `math` on real numbers, or `None` if it does not take their types.
-    pub(super) fn math_function(&self, intrinsic: Intrinsic, operands: &[Number<'m>]) -> Option<Number<'m>> {
-        let &[x] = operands else {
-            let (Intrinsic::Math(function), &[left, right]) = (intrinsic, operands) else { return None };
-            return self.math_of_two(function, left, right);
-        };
-        let ty = typing::math_unary(x.ty, false)?;
-        let float = |value| self.cast(Number::known(Scalar::F64, Const::Float(value)), ty);
-        let magnitude_is = |relation| self.ordered(relation, self.abs(self.cast(x, ty)), float(f64::INFINITY));
-        Some(match intrinsic {
-            Intrinsic::Math(function) => {
-                let result = self.math(function, &[self.cast(x, ty)]);
-                self.cast(result, typing::math_unary(x.ty, HALF_FORMS.contains(&function))?)
+    /// `None` if it does not take these types.
+    pub fn apply<'m>(self, operands: &[Term<'m>]) -> Option<Vec<Term<'m>>> {
+        let x = *operands.first()?;
+        let ty = typing::math_unary(x.ty(), false)?;
+        Some(vec![match (self, operands) {
+            (Math::Op(op), [_]) => x.to(ty).math(op).to(typing::math_unary(x.ty(), HALF_FORMS.contains(&op))?),
+            (Math::Op(op), &[_, y]) => of_two(op, x, y)?,
+            (Math::Fabs, _) => x.to(typing::math_unary(x.ty(), true)?).abs(),
+            (Math::Times(factor), _) => x.to(ty) * factor,
+            (Math::Test(test), _) => test(x),
+            (Math::Split(name), _) => return libdevice::call_for_type(name, &[x.to(ty)]),
+            (Math::Ldexp, &[_, exponent]) => ldexp(x.to(ty), exponent)?,
+            (Math::OfIntegers(formula), &[_, y]) => {
+                let ty = typing::divmod(x.ty(), y.ty()).filter(|ty| ty.is_integer())?;
+                formula(x.to(ty), y.to(ty))
             }
-            Intrinsic::Fabs => self.abs(self.cast(x, typing::math_unary(x.ty, true)?)),
-            Intrinsic::Degrees => self.apply(BinaryOp::Mul, self.cast(x, ty), float(180.0 / PI)),
-            Intrinsic::Radians => self.apply(BinaryOp::Mul, self.cast(x, ty), float(PI / 180.0)),
-            Intrinsic::IsNan => self.ordered(Relation::Ne, x, x),
-            Intrinsic::IsInf => magnitude_is(Relation::Eq),
-            Intrinsic::IsFinite => magnitude_is(Relation::Lt),
             _ => return None,
-        })
+        }])
     }
+}
 
-    fn math_of_two(&self, function: MathFn, left: Number<'m>, right: Number<'m>) -> Option<Number<'m>> {
-        let overload = match function {
-            MathFn::Pow => typing::math_pow(left.ty, right.ty),
-            MathFn::Atan2 | MathFn::Hypot => typing::math_polar(left.ty, right.ty),
-            _ => typing::math_binary(left.ty, right.ty),
-        }?;
-        let (left, right) = (self.cast(left, overload.operands[0]), self.cast(right, overload.operands[1]));
-        Some(match function {
-            MathFn::Pow if right.ty.is_integer() => self.power(left, right),
-            _ => self.math(function, &[left, right].map(|operand| self.cast(operand, overload.result))),
-        })
-    }
+fn of_two<'m>(op: MathFn, left: Term<'m>, right: Term<'m>) -> Option<Term<'m>> {
+    let overload = match op {
+        MathFn::Pow => typing::math_pow(left.ty(), right.ty()),
+        MathFn::Atan2 | MathFn::Hypot | MathFn::Log => typing::math_polar(left.ty(), right.ty()),
+        _ => typing::math_binary(left.ty(), right.ty()),
+    }?;
+    let (left, right) = (left.to(overload.operands[0]).to(overload.result), right.to(overload.operands[1]));
+    Some(match op {
+        MathFn::Pow if right.ty().is_integer() => left.powi(right),
+        MathFn::Log => left.log() / right.to(overload.result).log(),
+        _ => left.math_with(op, right.to(overload.result)),
+    })
+}
+
+/// `x * 2 ** exponent`, for an integer exponent of any size.
+pub fn ldexp<'m>(x: Term<'m>, exponent: Term<'m>) -> Option<Term<'m>> {
+    const BEYOND_ANY_RANGE: f64 = 4096.0;
+    let clamped = match exponent.ty() {
+        Scalar::I64 => exponent.min(BEYOND_ANY_RANGE).max(-BEYOND_ANY_RANGE),
+        Scalar::U32 | Scalar::U64 => exponent.min(BEYOND_ANY_RANGE),
+        ty if ty.is_float() || ty.is_complex() => return None,
+        _ => exponent,
+    };
+    libdevice::call_for_type("ldexp", &[x, clamped])?.pop()
+}
+
+/// The size of an integer, which is right for the least signed one too.
+fn magnitude(n: Term<'_>) -> Term<'_> {
+    if n.ty().is_signed() { n.to(Scalar::I64).abs().to(Scalar::U64) } else { n.to(Scalar::U64) }
+}
+
+fn euclid<'m>(x: Term<'m>, y: Term<'m>) -> Term<'m> {
+    let start = [magnitude(x).value, magnitude(y).value];
+    let [test, body] = [(); 2].map(|()| x.b.nested(&[Scalar::U64.into(); 2]));
+    let [[_, rest], [larger, smaller]] =
+        [test, body].map(|b| [0, 1].map(|position| Term { b, value: b.block().arguments()[position] }));
+    let (more, next) = (rest.ne(0.0).value, [smaller.value, larger.modulo(smaller).value]);
+    x.with(x.b.while_(&start, (test.block(), &test.block().arguments()), more, (body.block(), &next))[0])
+}
+
+pub fn gcd<'m>(x: Term<'m>, y: Term<'m>) -> Term<'m> {
+    euclid(x, y).to(x.ty())
+}
+
+pub fn lcm<'m>(x: Term<'m>, y: Term<'m>) -> Term<'m> {
+    (magnitude(x).floor_div(euclid(x, y)) * magnitude(y)).to(x.ty())
 }

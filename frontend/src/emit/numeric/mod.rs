@@ -1,116 +1,138 @@
-//! Functions of numbers: `math`, `operator`, the scalar builtins and the casts.
+//! Functions of numbers: the builtins, `operator`, `math`, `cmath`, NumPy's ufuncs, and CUDA's mathematical libraries.
 
 mod builtins;
+mod cmath;
+mod complex;
+mod half;
+mod libdevice;
 mod math;
+mod operator;
+mod print;
+mod term;
+mod ufuncs;
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use kdrv_dialects::{Diagnostic, MathFn, Scalar};
+use kdrv_runtime::ArgType;
 
 use super::Emitter;
 use super::call::Call;
-use super::value::Value;
-use crate::syntax::{BinOp, Relation, UnOp};
+use super::value::{Number, Value};
+use crate::Object;
+use term::Term;
 
-/// A function that kernels may call.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Intrinsic {
-    Min,
-    Max,
-    Abs,
-    Round,
-    Divmod,
-    Int,
-    Float,
-    Bool,
-    Complex,
-    Math(MathFn),
-    Fabs,
-    Degrees,
-    Radians,
-    IsNan,
-    IsInf,
-    IsFinite,
-    Unary(UnOp),
-    Binary(BinOp),
-    Compare(Relation),
+#[derive(Clone, Copy)]
+enum Function {
+    Builtin(builtins::Builtin),
+    Operator(operator::Operator),
+    Math(math::Math),
+    Cmath(cmath::Cmath),
+    Ufunc(ufuncs::Ufunc),
+    Libdevice(libdevice::Signature),
+    Half(half::Half),
 }
 
-/// Those beside the functions of [`MathFn`].
-const INTRINSICS: &[(&str, Intrinsic)] = &[
-    ("builtins.min", Intrinsic::Min),
-    ("builtins.max", Intrinsic::Max),
-    ("builtins.abs", Intrinsic::Abs),
-    ("builtins.round", Intrinsic::Round),
-    ("builtins.divmod", Intrinsic::Divmod),
-    ("builtins.pow", Intrinsic::Binary(BinOp::Pow)),
-    ("builtins.int", Intrinsic::Int),
-    ("builtins.float", Intrinsic::Float),
-    ("builtins.bool", Intrinsic::Bool),
-    ("builtins.complex", Intrinsic::Complex),
-    ("math.fabs", Intrinsic::Fabs),
-    ("math.degrees", Intrinsic::Degrees),
-    ("math.radians", Intrinsic::Radians),
-    ("math.isnan", Intrinsic::IsNan),
-    ("math.isinf", Intrinsic::IsInf),
-    ("math.isfinite", Intrinsic::IsFinite),
-    ("operator.neg", Intrinsic::Unary(UnOp::Minus)),
-    ("operator.pos", Intrinsic::Unary(UnOp::Plus)),
-    ("operator.invert", Intrinsic::Unary(UnOp::Invert)),
-    ("operator.not_", Intrinsic::Unary(UnOp::Not)),
-    ("operator.add", Intrinsic::Binary(BinOp::Add)),
-    ("operator.sub", Intrinsic::Binary(BinOp::Sub)),
-    ("operator.mul", Intrinsic::Binary(BinOp::Mul)),
-    ("operator.truediv", Intrinsic::Binary(BinOp::Div)),
-    ("operator.floordiv", Intrinsic::Binary(BinOp::FloorDiv)),
-    ("operator.mod", Intrinsic::Binary(BinOp::Mod)),
-    ("operator.pow", Intrinsic::Binary(BinOp::Pow)),
-    ("operator.lshift", Intrinsic::Binary(BinOp::Shl)),
-    ("operator.rshift", Intrinsic::Binary(BinOp::Shr)),
-    ("operator.and_", Intrinsic::Binary(BinOp::And)),
-    ("operator.or_", Intrinsic::Binary(BinOp::Or)),
-    ("operator.xor", Intrinsic::Binary(BinOp::Xor)),
-    ("operator.eq", Intrinsic::Compare(Relation::Eq)),
-    ("operator.ne", Intrinsic::Compare(Relation::Ne)),
-    ("operator.lt", Intrinsic::Compare(Relation::Lt)),
-    ("operator.le", Intrinsic::Compare(Relation::Le)),
-    ("operator.gt", Intrinsic::Compare(Relation::Gt)),
-    ("operator.ge", Intrinsic::Compare(Relation::Ge)),
-];
+static FUNCTIONS: LazyLock<HashMap<String, Function>> = LazyLock::new(|| {
+    let python = builtins::functions().chain(operator::functions()).chain(math::functions()).chain(cmath::functions());
+    python.chain(ufuncs::functions()).chain(libdevice::functions()).chain(half::functions()).collect()
+});
 
-fn math_functions() -> impl Iterator<Item = MathFn> {
-    MathFn::ALL.iter().copied().filter(|function| *function != MathFn::Rint)
+const TYPES: [(&str, Scalar); 2] = [("cuda.fp16.__half", Scalar::F16), ("cuda.bf16.bfloat16", Scalar::BF16)];
+const IMAGINARY: [(&str, f64); 2] = [("cmath.infj", f64::INFINITY), ("cmath.nanj", f64::NAN)];
+
+fn function(path: &str) -> Option<Function> {
+    FUNCTIONS.get(path).copied()
 }
 
-fn intrinsic(path: &str) -> Option<Intrinsic> {
-    let math = || math_functions().find(|function| path.strip_prefix("math.") == Some(function.name()));
-    INTRINSICS.iter().find(|row| row.0 == path).map(|row| row.1).or_else(|| math().map(Intrinsic::Math))
-}
-
-/// The dotted path of everything here.
+/// The dotted path of everything here, in no order.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    static MATH: LazyLock<Vec<String>> =
-        LazyLock::new(|| math_functions().map(|function| format!("math.{}", function.name())).collect());
-    INTRINSICS.iter().map(|row| row.0).chain(MATH.iter().map(String::as_str))
+    FUNCTIONS.keys().map(String::as_str).chain(TYPES.map(|row| row.0)).chain(IMAGINARY.map(|row| row.0))
 }
 
 impl<'m> Emitter<'_, 'm> {
     /// The value of the name at `path`, if it is more than a function or a module.
-    pub(super) fn numeric_value(&self, _path: &str) -> Option<Value<'m>> {
-        None
+    pub(super) fn numeric_value(&self, path: &str) -> Option<Value<'m>> {
+        if let Some(&(_, ty)) = TYPES.iter().find(|row| row.0 == path) {
+            return Some(Value::Static(Object::Type(ArgType::Scalar(ty))));
+        }
+        let &(_, imag) = IMAGINARY.iter().find(|row| row.0 == path)?;
+        Some(self.term(Number::i64(0)).to(Scalar::F64).and_imag(imag).number().into())
     }
 
     /// The result of `call`, or `None` if its function is not one of these.
     pub(super) fn numeric_call(&self, call: &Call<'_, 'm>) -> Result<Option<Value<'m>>, Diagnostic> {
-        let Some(intrinsic) = intrinsic(call.path) else { return Ok(None) };
-        self.intrinsic(intrinsic, call.name, self.positional(call)?).map(Some)
+        let Some(function) = function(call.path) else { return Ok(None) };
+        let exactly = |count| self.terms(call, (count, count));
+        let results = match function {
+            Function::Builtin(builtin) => return self.builtin_of_numbers(builtin, call).map(Some),
+            Function::Operator(operator) => return self.operator_function(operator, call).map(Some),
+            Function::Math(function) => function.apply(&self.terms(call, function.arity())?),
+            Function::Cmath(function) => function.apply(&self.terms(call, function.arity())?),
+            Function::Ufunc(ufunc) => ufunc.apply(&exactly(ufunc.arity())?),
+            Function::Half(function) => function.apply(&exactly(function.arity())?).map(|result| vec![result]),
+            Function::Libdevice(signature) => {
+                signature.call(call.path.trim_start_matches(libdevice::MODULE), &exactly(signature.arity())?)
+            }
+        };
+        Ok(Some(match &results.ok_or_else(|| self.refuse_numbers(call))?[..] {
+            [only] => only.number().into(),
+            several => Value::tuple(several.iter().map(|result| result.number())),
+        }))
     }
 
     /// `float32(x)` and its kin.
     pub(super) fn cast_call(&self, ty: Scalar, call: &Call<'_, 'm>) -> Result<Value<'m>, Diagnostic> {
-        match self.positional(call)? {
-            [value] => Ok(self.coerce(value, ty)?.into()),
-            values => Err(self.arity(call.name, "1", values)),
+        Ok(self.coerce(&self.operands_of(call, (1, 1))?[0], ty)?.into())
+    }
+
+    /// `function` of one or two floats of one type.
+    pub(super) fn math(&self, function: MathFn, operands: &[Number<'m>]) -> Number<'m> {
+        Number::of(self.b().math(function, &self.emit_all(operands.iter().map(|operand| operand.leaf))))
+    }
+
+    /// `base ** exponent`, in the complex type of `base`.
+    pub(super) fn complex_pow(&self, base: Number<'m>, exponent: Number<'m>) -> Number<'m> {
+        complex::pow(self.term(base), self.term(exponent).to(base.ty)).number()
+    }
+
+    fn term(&self, number: Number<'m>) -> Term<'m> {
+        Term { b: self.b(), value: number.emit(self.b()) }
+    }
+
+    /// The arguments of a function that takes from `least` to `most` of them, and no keywords.
+    fn operands_of<'a>(
+        &self,
+        call: &Call<'a, 'm>,
+        (least, most): (usize, usize),
+    ) -> Result<&'a [Value<'m>], Diagnostic> {
+        let given = self.positional(call)?;
+        let wanted = match most {
+            _ if (least..=most).contains(&given.len()) => return Ok(given),
+            usize::MAX => "2 or more".into(),
+            _ if least == most => least.to_string(),
+            _ => format!("{least} to {most}"),
+        };
+        Err(self.arity(call.name, &wanted, given))
+    }
+
+    fn numbers(&self, call: &Call<'_, 'm>, values: &[Value<'m>]) -> Result<Vec<Number<'m>>, Diagnostic> {
+        values.iter().map(|value| self.number(value).map_err(|_| self.refuse_call(call))).collect()
+    }
+
+    fn terms(&self, call: &Call<'_, 'm>, arity: (usize, usize)) -> Result<Vec<Term<'m>>, Diagnostic> {
+        Ok(self.numbers(call, self.operands_of(call, arity)?)?.into_iter().map(|number| self.term(number)).collect())
+    }
+
+    /// The error for numbers of the wrong types.
+    fn refuse_numbers(&self, call: &Call<'_, 'm>) -> Diagnostic {
+        let is_complex = |value: &Value<'m>| matches!(value, Value::Number(number) if number.ty.is_complex());
+        let (error, twin) = (self.refuse_call(call), format!("c{}", call.path));
+        match call.positional.iter().any(is_complex) {
+            true if function(&twin).is_some() => error.with_help(format!("use `{twin}` for a complex number")),
+            true => error.with_help("take its `.real`, its `.imag` or its `abs()`"),
+            false => error,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kdrv_dialects::{Diagnostic, Span};
 use kdrv_runtime::{ArgType, ArrayType, Layout, Scalar, Signature};
 
+use crate::form::Form;
 use crate::object::{Namespace, Object, Prototype};
 use crate::source::Source;
 use crate::syntax::{Expr, ExprKind, FunctionDef, Name, ParameterKind, Stmt, StmtKind, walk};
@@ -24,6 +25,10 @@ pub struct Function {
     pub(crate) defaults: BTreeMap<Name, Object>,
     pub(crate) prototypes: Result<Vec<Prototype>, Diagnostic>,
     pub(crate) fastmath: bool,
+    /// What each argument of a kernel is. `None` if all are plain.
+    pub(crate) forms: Option<Vec<Form>>,
+    /// For a function inside another, the variables of that one which it receives after its own parameters.
+    pub(crate) enclosed: Vec<Name>,
 }
 
 /// What a running Python knows about a function.
@@ -60,6 +65,8 @@ impl LiveFunction<'_> {
             defaults: self.defaults.into_iter().map(|(name, value)| (name.into(), value)).collect(),
             prototypes: Ok(self.prototypes),
             fastmath: self.fastmath,
+            forms: None,
+            enclosed: Vec::new(),
         }))
     }
 }
@@ -68,6 +75,11 @@ impl Function {
     /// The name in its `def`.
     pub fn name(&self) -> &str {
         &self.def.name
+    }
+
+    /// The kernel whose arguments have these forms, one for each. With none, every argument is plain.
+    pub fn with_forms(&self, forms: Vec<Form>) -> Arc<Self> {
+        Arc::new(Self { forms: (!forms.is_empty()).then_some(forms), ..self.clone() })
     }
 
     /// The names of its parameters, in order.
@@ -88,7 +100,8 @@ impl Function {
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
-        (self.identity, &self.prototypes, self.fastmath) == (other.identity, &other.prototypes, other.fastmath)
+        Arc::ptr_eq(&self.def, &other.def)
+            && (self.identity, &self.prototypes, self.fastmath) == (other.identity, &other.prototypes, other.fastmath)
     }
 }
 

@@ -37,6 +37,7 @@ pub fn truth(object: &Object) -> Option<bool> {
     match object {
         Object::None => Some(false),
         Object::Str(text) => Some(!text.is_empty()),
+        Object::Bytes(bytes) => Some(!bytes.is_empty()),
         Object::Tuple(items) | Object::NamedTuple(_, items) => Some(!items.is_empty()),
         Object::Typed(_, value) => truth(value),
         _ => complex(object).map(|value| value != (0.0, 0.0)),
@@ -63,6 +64,9 @@ pub fn binary(op: BinOp, left: &Object, right: &Object) -> Option<Object> {
         }
         (Object::Tuple(a), Object::Tuple(b)) if op == BinOp::Add && a.len() + b.len() <= MAX_TUPLE => {
             Some(Object::Tuple(a.iter().chain(b.iter()).cloned().collect()))
+        }
+        (Object::Str(a), Object::Str(b)) if op == BinOp::Add && a.len() + b.len() <= MAX_TUPLE => {
+            Some(Object::Str(format!("{a}{b}").into()))
         }
         (Object::Tuple(items), count) | (count, Object::Tuple(items)) if op == BinOp::Mul => {
             let length = usize::try_from(int(count)?.max(0)).ok()?.checked_mul(items.len())?;
@@ -122,6 +126,7 @@ fn fractional(op: BinOp, a: f64, b: f64) -> Option<f64> {
 pub fn compare(relation: Relation, left: &Object, right: &Object) -> Option<bool> {
     let order: Option<Ordering> = match (left, right) {
         (Object::Str(a), Object::Str(b)) => a.partial_cmp(b),
+        (Object::Bytes(a), Object::Bytes(b)) => a.partial_cmp(b),
         _ => match (int(left), int(right)) {
             (Some(a), Some(b)) => a.partial_cmp(&b),
             _ => float(left)?.partial_cmp(&float(right)?),

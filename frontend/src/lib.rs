@@ -7,8 +7,10 @@
 //! This crate serves kdrv itself: its interface may change in any release.
 
 mod arguments;
+mod dtype;
 mod emit;
 mod file;
+mod form;
 mod function;
 mod host;
 mod library;
@@ -18,10 +20,12 @@ mod source;
 mod syntax;
 pub mod typing;
 
+pub use dtype::{Dtype, Field, Record, Time};
 pub use emit::emit_kernel;
 pub use file::{Declared, Kernel, read_kernels};
+pub use form::{Form, Handle, Uses};
 pub use function::{Function, LiveFunction};
 pub use library::named;
-pub use object::{Namespace, Object, Prototype};
+pub use object::{Captured, Contents, Enum, Foreign, Namespace, Object, Prototype};
 pub use options::set_option;
 pub use source::Source;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use kdrv_runtime::{ArgType, Scalar, Signature};
 
 use crate::Function;
+use crate::dtype::{Dtype, Time};
+use crate::form::Handle;
 use crate::syntax::Name;
 
 /// Where names get their values: a function's closure and globals, or a module's attributes.
@@ -30,13 +32,28 @@ pub enum Object {
     Complex(f64, f64),
     /// A NumPy scalar: its type, and the Python number that it equals.
     Typed(Scalar, Box<Object>),
+    /// A date or a duration, and its count of units.
+    Time(Time, i64),
     Str(Name),
+    Bytes(Arc<[u8]>),
+    Ellipsis,
     Tuple(Arc<[Object]>),
     /// The names of the fields, and their values.
     NamedTuple(Arc<[Name]>, Arc<[Object]>),
     /// A list or a set. These may change, so they serve only as options of `jit`.
     Collection(Arc<[Object]>),
     Type(ArgType),
+    /// A dtype that is not a number's.
+    Dtype(Dtype),
+    /// The class of a named tuple: its fields, and the defaults of the last ones.
+    TupleClass(Arc<[Name]>, Arc<[Object]>),
+    Enum(Arc<Enum>),
+    /// A member of an enum, by its code.
+    Member(Arc<Enum>, i64),
+    Array(Arc<Captured>),
+    /// An exception class of the user's, by a name that no builtin has.
+    Exception(Name, Handle),
+    Foreign(Arc<Foreign>),
     Signature(Prototype),
     /// A module or function that kdrv knows, by its usual path: `cuda.grid`, `math`, `builtins.min`.
     Library(Name),
@@ -45,6 +62,56 @@ pub enum Object {
     Function(Arc<Function>),
     /// What a kernel cannot use. The text completes "`name` is ...".
     Unusable(Name),
+}
+
+/// An enum's class.
+pub struct Enum {
+    /// The name in its `class` statement.
+    pub name: Name,
+    /// A number that no other enum has.
+    pub identity: usize,
+    /// Whether its members are integers too. If so a member's code is its value, and otherwise its position.
+    pub is_int: bool,
+    /// The name, the code and the value of each member and alias.
+    pub members: Vec<(Name, i64, Object)>,
+}
+
+impl PartialEq for Enum {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+}
+
+/// An array that a kernel names, although it is not an argument.
+pub struct Captured {
+    /// A number that no other array has while this one exists.
+    pub identity: usize,
+    /// The type of its items.
+    pub dtype: Dtype,
+    /// Its extents.
+    pub shape: Vec<usize>,
+    /// Where its items are.
+    pub contents: Contents,
+}
+
+/// The items of a [`Captured`] array.
+pub enum Contents {
+    /// A copy of a host array, in C order.
+    Frozen(Vec<u8>),
+    /// A device array, which each launch reads in place.
+    Device(Handle),
+}
+
+/// What `cuda.declare_device` gives.
+pub struct Foreign {
+    /// The symbol to link with.
+    pub name: Name,
+    /// Its types. An array stands for a pointer.
+    pub prototype: Prototype,
+    /// Whether it follows C's calling convention, and not Numba's.
+    pub c_abi: bool,
+    /// The declaration, which knows the files to link.
+    pub handle: Handle,
 }
 
 /// A signature that a decorator declares.
@@ -77,7 +144,17 @@ impl Object {
             Self::Float(_) => "a float".into(),
             Self::Complex(..) => "a complex number".into(),
             Self::Typed(ty, _) => format!("a NumPy {ty}"),
+            Self::Time(time, _) => format!("a NumPy {time}"),
             Self::Str(_) => "a string".into(),
+            Self::Bytes(_) => "a bytes object".into(),
+            Self::Ellipsis => "`...`".into(),
+            Self::Dtype(dtype) => format!("the type {dtype}"),
+            Self::TupleClass(..) => "the class of a named tuple".into(),
+            Self::Enum(class) => format!("the enum `{}`", class.name),
+            Self::Member(class, _) => format!("a member of `{}`", class.name),
+            Self::Array(_) => "an array".into(),
+            Self::Exception(name, _) => format!("the exception `{name}`"),
+            Self::Foreign(foreign) => format!("the foreign function `{}`", foreign.name),
             Self::Tuple(_) | Self::NamedTuple(..) => "a tuple".into(),
             Self::Collection(_) => "a list or a set".into(),
             Self::Type(ty) => format!("the type {ty}"),
@@ -89,10 +166,24 @@ impl Object {
         }
     }
 
-    /// Python's `is`, for what is neither a number nor a container.
+    /// Whether the two are interchangeable. No container is, with another.
     pub(crate) fn is(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::None, Self::None) => true,
+            (Self::None, Self::None) | (Self::Ellipsis, Self::Ellipsis) => true,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            (Self::Typed(ty, a), Self::Typed(other, b)) => ty == other && a.is(b),
+            (Self::Bytes(a), Self::Bytes(b)) => a == b,
+            (Self::Dtype(a), Self::Dtype(b)) => a == b,
+            (Self::TupleClass(a, x), Self::TupleClass(b, y)) => {
+                a == b && x.len() == y.len() && x.iter().zip(y.iter()).all(|(x, y)| x.is(y))
+            }
+            (Self::Enum(a), Self::Enum(b)) => a == b,
+            (Self::Exception(a, _), Self::Exception(b, _)) | (Self::Unusable(a), Self::Unusable(b)) => a == b,
+            (Self::Foreign(a), Self::Foreign(b)) => {
+                (&a.name, &a.prototype, a.c_abi) == (&b.name, &b.prototype, b.c_abi)
+            }
             (Self::Str(a), Self::Str(b)) | (Self::Library(a), Self::Library(b)) => a == b,
             (Self::Type(a), Self::Type(b)) => a == b,
             (Self::Signature(a), Self::Signature(b)) => a == b,

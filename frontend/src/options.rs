@@ -27,13 +27,16 @@ pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Re
         ("lineinfo", _) => options.lineinfo = flag()?,
         ("boundscheck", _) => options.boundscheck = flag()?,
         ("device", _) => drop(flag()?),
-        ("opt" | "pipeline" | "link", Object::None) => {}
+        ("opt" | "pipeline" | "literals", Object::None) => {}
         ("opt", _) if flag()? => {}
         ("opt", _) => drop(options.pipeline.get_or_insert_with(|| "none".into())),
         ("pipeline", Object::Str(passes)) => options.pipeline = Some(passes.to_string()),
         ("pipeline", _) => return Err(wrong("a string, such as \"vectorize\"")),
-        ("link", Object::Collection(files) | Object::Tuple(files)) if files.is_empty() => {}
-        ("link" | "literals", _) => return Err(format!("the option `{name}` is not supported yet")),
+        ("link", _) => {}
+        ("literals", Object::Str(rule)) if matches!(&**rule, "weak" | "strong") => {
+            options.weak_literals = **rule == *"weak"
+        }
+        ("literals", _) => return Err("`literals` must be \"weak\" or \"strong\"".into()),
         _ if HINTS.split(' ').any(|hint| hint == name) => {}
         _ => {
             return Err(match library::closest(name, KEYWORDS.split(' ').chain(HINTS.split(' '))) {
@@ -45,10 +48,10 @@ pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Re
     Ok(())
 }
 
-/// A flag allows an approximation and never demands one, so any set short of `fast` is compiled precisely.
+/// As in numba-cuda, any flag at all means `fastmath=True`.
 fn is_fast(flags: &[Object]) -> Result<bool, String> {
-    flags.iter().try_fold(false, |fast, flag| match flag {
-        Object::Str(flag) if FASTMATH_FLAGS.contains(&&**flag) => Ok(fast || **flag == *"fast"),
+    flags.iter().try_fold(false, |_, flag| match flag {
+        Object::Str(flag) if FASTMATH_FLAGS.contains(&&**flag) => Ok(true),
         _ => Err(format!("each flag of `fastmath` must be one of {}", FASTMATH_FLAGS.join(", "))),
     })
 }

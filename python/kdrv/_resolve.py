@@ -6,19 +6,25 @@ The other half is `python/src/resolve.rs`.
 import contextlib
 import enum
 import functools
+import inspect
 import linecache
 import os
 import time
 import warnings
 import weakref
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from collections.abc import Hashable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 _LOADED_AT = time.time()
-_KNOWN_MODULES = {"kdrv", "kdrv.cuda", "kdrv.types", "math", "cmath", "numpy", "operator", "_operator", "builtins"}
+_LIBRARIES = ("math", "cmath", "numpy", "operator", "_operator", "builtins")
+_KNOWN_MODULES = {"kdrv", "kdrv.cuda", "kdrv.types", *_LIBRARIES}
+_MAX_NESTING = 32
 _sources: weakref.WeakKeyDictionary[FunctionType, str] = weakref.WeakKeyDictionary()
+
+Form = tuple[str, Hashable] | None
 
 
 class Intrinsic:
@@ -48,6 +54,7 @@ class Scope:
 
     def __init__(self, function: FunctionType) -> None:
         self._cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        self._frozen: dict[str, Any] = getattr(function, "_kdrv_frozen", {})
         self._globals = function.__globals__
         self._builtins: dict[str, Any] = function.__builtins__  # type: ignore[attr-defined, unused-ignore]
 
@@ -57,7 +64,7 @@ class Scope:
                 return (self._cells[name].cell_contents,)
             except ValueError:
                 return None
-        return next(((names[name],) for names in (self._globals, self._builtins) if name in names), None)
+        return next(((names[name],) for names in (self._frozen, self._globals, self._builtins) if name in names), None)
 
     def names(self) -> list[str]:
         return [*self._cells, *self._globals]
@@ -95,41 +102,152 @@ def classify(value: Any) -> tuple[str, Any]:
     """The kind of a value, and what the compiler needs of it."""
     if value is None:
         return "none", None
-    if hasattr(type(value), "_kdrv_name"):
-        return "library", value._kdrv_name
-    if isinstance(value, np.generic) and value.dtype.kind in "biufc":
-        return "typed", (value.dtype.name, value.item())
+    if value is Ellipsis:
+        return "ellipsis", None
+    if isinstance(value, type):
+        return _classify_class(value)
     if isinstance(value, enum.Enum):
-        return "unusable", "a member of an enum, which is not supported yet"
-    for kind in (bool, int, float, complex, str):
+        return "member", _code(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return "time", int(value.view(np.int64))
+    if isinstance(value, np.generic) and layout(value.dtype)[0] == "number":
+        return "typed", (value.dtype.name, value.item())
+    for kind in (bool, int, float, complex, str, bytes):
         if isinstance(value, kind):
             return kind.__name__, value
     if isinstance(value, tuple):
         return "tuple", (getattr(value, "_fields", None), tuple(value))
     if isinstance(value, list | set | frozenset):
         return "collection", tuple(value)
-    if isinstance(value, FunctionType):
-        return "function", (value, (), {})
     if isinstance(value, ModuleType):
-        return ("library", value.__name__) if value.__name__ in _KNOWN_MODULES else ("module", Members(value))
-    return _classify_other(value)
+        return ("library", value.__name__) if _is_known(value.__name__) else ("module", Members(value))
+    if isinstance(value, np.dtype):
+        return "dtype", value
+    if isinstance(value, np.ndarray):
+        return "array", (value.dtype, value.shape, value.tobytes())
+    return _classify_marked(value) or _classify_other(value)
+
+
+def _is_known(module: str) -> bool:
+    return module in _KNOWN_MODULES or module.startswith("kdrv.cuda.")
+
+
+def _classify_class(value: type) -> tuple[str, Any]:
+    if issubclass(value, enum.Enum):
+        return "enum", None
+    if issubclass(value, tuple) and (fields := getattr(value, "_fields", None)) is not None:
+        return "tuple class", (fields, tuple(getattr(value, "_field_defaults", {}).values()))
+    if value in np.sctypeDict.values():
+        return "library", f"numpy.{np.dtype(value).name}"
+    if value.__module__ in _KNOWN_MODULES:
+        return "library", f"{value.__module__}.{value.__name__}"
+    if issubclass(value, BaseException):
+        return "exception", f"{value.__module__}.{value.__qualname__}"
+    return "unusable", f"the class `{value.__name__}`"
+
+
+def _classify_marked(value: Any) -> tuple[str, Any] | None:
+    """kdrv's own objects say what they are."""
+
+    def marked(name: str) -> Any:
+        return getattr(value, name) if inspect.getattr_static(value, name, None) is not None else None
+
+    if (dtype := marked("_kdrv_dtype")) is not None:
+        return "dtype", dtype
+    if declaration := marked("_kdrv_foreign"):
+        return "foreign", declaration
+    if path := marked("_kdrv_name"):
+        return "library", path
+    if (signatures := marked("_kdrv_signatures")) is not None:
+        return "function", (value._kdrv_function, signatures, value._kdrv_options)
+    return None
 
 
 def _classify_other(value: Any) -> tuple[str, Any]:
-    attributes = getattr(value, "__dict__", {})
-    if "_kdrv_signatures" in attributes:
-        return "function", (value._kdrv_function, value._kdrv_signatures, value._kdrv_options)
-    if isinstance(value, np.dtype) and value.kind in "biufc" and value.isnative:
-        return "library", f"numpy.{value.name}"
-    if isinstance(value, type) and value in np.sctypeDict.values():
-        return "library", f"numpy.{np.dtype(value).name}"
+    package = type(value).__module__.partition(".")[0]
     if isinstance(value, np.ufunc):
         return "library", f"numpy.{value.__name__}"
-    if isinstance(value, BuiltinFunctionType | type) and value.__module__ in _KNOWN_MODULES:
+    if callable(value) and getattr(value, "__module__", None) in _LIBRARIES and hasattr(value, "__name__"):
         return "library", f"{value.__module__}.{value.__name__}"
-    if isinstance(value, np.ndarray) or hasattr(type(value), "__cuda_array_interface__"):
-        return "unusable", "an array from outside the kernel, which is not supported yet"
+    if isinstance(value, FunctionType):
+        return "function", (value, (), {})
+    if package.startswith("numba") and isinstance(getattr(value, "py_func", None), FunctionType):
+        return "function", (value.py_func, (), {})
+    if package == "cffi" and type(value).__name__ == "FFI":
+        return "library", "cffi.FFI"
+    if described := _device_array(value):
+        return "array", (*described, None)
     return "unusable", f"an object of type `{type(value).__name__}`"
+
+
+def _device_array(value: Any) -> tuple[np.dtype[Any], tuple[int, ...]] | None:
+    """The dtype and the shape of an array on the device."""
+    if inspect.getattr_static(value, "__cuda_array_interface__", None) is None:
+        return None
+    if isinstance(getattr(value, "dtype", None), np.dtype):
+        return value.dtype, tuple(value.shape)
+    interface = value.__cuda_array_interface__
+    return np.dtype(interface["typestr"]), tuple(interface["shape"])
+
+
+def layout(dtype: np.dtype[Any]) -> tuple[str, Any]:
+    """The kind of a dtype, and what the compiler needs of it."""
+    if dtype.fields is not None and dtype.names is not None:
+        fields = [(name, *dtype.fields[name][:2]) for name in dtype.names]
+        return "record", [(name, offset, item.base, item.shape) for name, item, offset in fields]
+    if not dtype.isnative:
+        return "unusable", None
+    if dtype.kind in "biufc" or dtype.name == "bfloat16":
+        return "number", dtype.name
+    if dtype.kind in "Mm":
+        unit, count = np.datetime_data(dtype)
+        return dtype.kind, unit if count == 1 else f"{count}{unit}"
+    return dtype.kind, dtype.itemsize // (4 if dtype.kind == "U" else 1)
+
+
+def members(kind: type[enum.Enum]) -> tuple[bool, list[tuple[str, int, object]]]:
+    """Whether an enum's members are integers, and the name, the code and the value of each."""
+    return issubclass(kind, int), [(name, _code(member), member.value) for name, member in kind.__members__.items()]
+
+
+def _code(member: enum.Enum) -> int:
+    if isinstance(member, int):
+        return int(member)
+    named = list(type(member).__members__.values())
+    if member not in named:
+        raise TypeError(f"{member!r} has no name of its own: make its class an IntFlag")
+    return named.index(member)
+
+
+def flatten(value: Any, depth: int = 0) -> tuple[Form, list[Any]]:
+    """The form of a kernel's argument, and the numbers and arrays that a launch passes for it."""
+    if isinstance(value, enum.Enum):
+        return ("member", type(value)), [_code(value)]
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return form_of(value.dtype, None), [value.view(np.int64)]
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        return None, [value]
+    if isinstance(value, np.void) and value.dtype.names is not None:
+        return form_of(value.dtype, None), [np.asarray(value)]
+    if isinstance(value, tuple):
+        if depth >= _MAX_NESTING:
+            raise TypeError(f"a tuple nested over {_MAX_NESTING} deep cannot be passed to a kernel")
+        items = [flatten(item, depth + 1) for item in value]
+        forms = tuple(form for form, _ in items)
+        return ("tuple", (getattr(value, "_fields", None), forms)), [leaf for _, leaves in items for leaf in leaves]
+    if described := (value.dtype, value.shape) if isinstance(value, np.ndarray) else _device_array(value):
+        return form_of(described[0], len(described[1])), [value]
+    if classify(value)[0] in ("unusable", "collection", "typed"):
+        raise TypeError(
+            f"a `{type(value).__name__}` cannot be passed to a kernel: pass a number, a NumPy array or a device array"
+        )
+    # With its type, since a dtype equals its own name.
+    return ("constant", (type(value), value)), []
+
+
+def form_of(dtype: np.dtype[Any], ndim: int | None) -> Form:
+    """The form of an array of `dtype`, or of one item if `ndim` is None."""
+    return None if layout(dtype)[0] == "number" else ("item" if ndim is None else "array", dtype)
 
 
 def define(function: FunctionType) -> Definition:
@@ -154,13 +272,29 @@ def remember(function: FunctionType, freeze: bool) -> FunctionType:
     if not freeze:
         return function
     code, scope = function.__code__, Scope(function)
-    names = {name: found[0] for name in code.co_names if (found := scope.lookup(name))}
-    cells = tuple(CellType(*scope.lookup(name) or ()) for name in code.co_freevars)
-    frozen = FunctionType(code, names, function.__name__, function.__defaults__, cells)
+
+    def now(name: str) -> tuple[object] | None:
+        """The function's own name, and any that is not bound yet, stay live so that it may recurse."""
+        found = None if name == code.co_name else scope.lookup(name)
+        return (found[0].copy(),) if found and isinstance(found[0], np.ndarray) else found
+
+    closure = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    cells = tuple(CellType(*found) if (found := now(name)) else cell for name, cell in closure)
+    frozen = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, cells)
+    names = {name for inner in _nested(code) for name in inner.co_names}
+    frozen.__dict__["_kdrv_frozen"] = {name: found[0] for name in names if (found := now(name))}
     frozen.__kwdefaults__ = function.__kwdefaults__
     if function in _sources:
         _sources[frozen] = _sources[function]
     return frozen
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of the functions within it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
 
 
 def _read_source(function: FunctionType) -> str:
@@ -193,12 +327,10 @@ def _compiles_to(text: str, code: CodeType) -> bool:
 def _fingerprints(file: str, text: str) -> list[tuple[object, ...]]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            codes = [compile(text, file, "exec", dont_inherit=True)]
+            module = compile(text, file, "exec", dont_inherit=True)
     except (SyntaxError, ValueError):
         return []
-    for code in codes:
-        codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [_fingerprint(code) for code in codes]
+    return [_fingerprint(code) for code in _nested(module)]
 
 
 def _fingerprint(code: CodeType) -> tuple[object, ...]:

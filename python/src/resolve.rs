@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use kdrv::dialects::{Diagnostic, KernelOptions};
-use kdrv::frontend::{self, Function, LiveFunction, Namespace, Object, Prototype, Source};
-use kdrv::runtime::Scalar;
-use pyo3::exceptions::{PyLookupError, PyValueError};
+use kdrv::frontend::{
+    self, Captured, Contents, Dtype, Enum, Field, Foreign, Form, Function, Handle, LiveFunction, Namespace, Object,
+    Prototype, Source, Time,
+};
+use kdrv::runtime::{ArgType, Scalar};
+use pyo3::exceptions::{PyLookupError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 
 /// These bound the work on a value that holds itself, or holds one tuple many times over.
 const MAX_NESTING: usize = 64;
@@ -33,6 +36,54 @@ pub fn options(keywords: &Bound<'_, PyDict>) -> Result<KernelOptions, String> {
         frontend::set_option(&mut options, &name.to_string(), &Converter::new().object(&value))?;
     }
     Ok(options)
+}
+
+/// A form that `_resolve.flatten` or `_resolve.form_of` gave.
+pub fn form(form: &Bound<'_, PyAny>) -> PyResult<Form> {
+    let Some((kind, content)) = form.extract::<Option<(String, Bound<PyAny>)>>()? else { return Ok(Form::Plain) };
+    Ok(match &*kind {
+        "item" => Form::Item(dtype(&content)?),
+        "array" => Form::Array(dtype(&content)?),
+        "tuple" => {
+            let (fields, items): (Option<Vec<String>>, Vec<Bound<PyAny>>) = content.extract()?;
+            Form::Tuple(fields.map(names), items.iter().map(self::form).collect::<PyResult<_>>()?)
+        }
+        "member" => Form::Member(Converter::new().enumeration(&content)?),
+        _ => Form::Constant(Converter::new().object(&content.get_item(1)?)),
+    })
+}
+
+/// The Python object behind a handle that the front end gave back.
+pub fn held<'py>(py: Python<'py>, handle: &Handle) -> Option<Bound<'py, PyAny>> {
+    handle.downcast_ref::<Py<PyAny>>().map(|object| object.bind(py).clone())
+}
+
+fn handle(object: &Bound<'_, PyAny>) -> Handle {
+    Arc::new(object.clone().unbind())
+}
+
+fn names(names: Vec<String>) -> Arc<[Arc<str>]> {
+    names.into_iter().map(Into::into).collect()
+}
+
+/// A NumPy dtype.
+fn dtype(numpy: &Bound<'_, PyAny>) -> PyResult<Dtype> {
+    let (kind, content): (String, Bound<PyAny>) = helper(numpy.py(), "layout")?.call1((numpy,))?.extract()?;
+    let dtype = match &*kind {
+        "number" => Scalar::from_name(&content.extract::<String>()?).map(Dtype::Number),
+        "M" | "m" => Time::new(kind == "M", &content.extract::<String>()?).map(Dtype::Time),
+        "U" | "S" => Some(Dtype::Text { wide: kind == "U", length: content.extract()? }),
+        "record" => {
+            let field = |field: &Bound<PyAny>| {
+                let (name, offset, item, shape): (String, usize, Bound<PyAny>, Vec<usize>) = field.extract()?;
+                Ok(Field { name: name.into(), offset, dtype: dtype(&item)?, shape })
+            };
+            let fields = content.extract::<Vec<_>>()?.iter().map(field).collect::<PyResult<_>>()?;
+            Dtype::record(fields, numpy.getattr("itemsize")?.extract()?)
+        }
+        _ => None,
+    };
+    dtype.ok_or_else(|| PyTypeError::new_err(format!("a kernel cannot use the dtype {numpy}")))
 }
 
 /// The text that the front end read under this file name.
@@ -123,11 +174,42 @@ impl Converter {
                 }
             }
             "tuple" => match content.extract::<(Option<Vec<String>>, Vec<Bound<PyAny>>)>()? {
-                (Some(fields), items) => {
-                    Object::NamedTuple(fields.into_iter().map(Into::into).collect(), self.objects(&items))
-                }
+                (Some(fields), items) => Object::NamedTuple(names(fields), self.objects(&items)),
                 (None, items) => Object::Tuple(self.objects(&items)),
             },
+            "bytes" => Object::Bytes(content.cast::<PyBytes>()?.as_bytes().into()),
+            "ellipsis" => Object::Ellipsis,
+            "dtype" => match dtype(&content)? {
+                Dtype::Number(ty) => Object::Type(ArgType::Scalar(ty)),
+                other => Object::Dtype(other),
+            },
+            "time" => match dtype(&value.getattr("dtype")?)? {
+                Dtype::Time(time) => Object::Time(time, content.extract()?),
+                other => Object::unusable(format!("a NumPy {other}")),
+            },
+            "tuple class" => {
+                let (fields, defaults): (Vec<String>, Vec<Bound<PyAny>>) = content.extract()?;
+                Object::TupleClass(names(fields), self.objects(&defaults))
+            }
+            "enum" => Object::Enum(self.enumeration(value)?),
+            "member" => Object::Member(self.enumeration(&value.get_type())?, content.extract()?),
+            "array" => {
+                let (item, shape, data): (Bound<PyAny>, _, Option<Bound<PyBytes>>) = content.extract()?;
+                let frozen = data.map(|data| Contents::Frozen(data.as_bytes().into()));
+                let contents = frozen.unwrap_or_else(|| Contents::Device(handle(value)));
+                Object::Array(Arc::new(Captured {
+                    identity: value.as_ptr() as usize,
+                    dtype: dtype(&item)?,
+                    shape,
+                    contents,
+                }))
+            }
+            "exception" => Object::Exception(content.extract::<String>()?.into(), handle(value)),
+            "foreign" => {
+                let (name, signature, c_abi): (String, String, bool) = content.extract()?;
+                let prototype = Prototype::parse(&signature).map_err(PyValueError::new_err)?;
+                Object::Foreign(Arc::new(Foreign { name: name.into(), prototype, c_abi, handle: handle(value) }))
+            }
             "collection" => Object::Collection(self.objects(&content.extract::<Vec<_>>()?)),
             "library" => frontend::named(&content.extract::<String>()?),
             "module" => Object::Module(Arc::new(LiveNamespace { names: content.unbind(), _owner: None })),
@@ -139,6 +221,17 @@ impl Converter {
             }
             _ => Object::unusable(content.extract::<String>()?),
         })
+    }
+
+    fn enumeration(&mut self, class: &Bound<'_, PyAny>) -> PyResult<Arc<Enum>> {
+        type Member<'py> = (String, i64, Bound<'py, PyAny>);
+        let (is_int, members): (bool, Vec<Member>) = helper(class.py(), "members")?.call1((class,))?.extract()?;
+        Ok(Arc::new(Enum {
+            name: class.getattr("__name__")?.extract::<String>()?.into(),
+            identity: class.as_ptr() as usize,
+            is_int,
+            members: members.into_iter().map(|(name, code, value)| (name.into(), code, self.object(&value))).collect(),
+        }))
     }
 
     fn function(

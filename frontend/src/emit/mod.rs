@@ -52,7 +52,7 @@ pub fn emit_kernel(
     signature: &Signature,
     options: &KernelOptions,
     symbol: &str,
-) -> Result<(), Diagnostic> {
+) -> Result<crate::Uses, Diagnostic> {
     let (parameters, shapes) = kernel_parameters(function, signature)?;
     let globals = function.globals.clone().ok_or_else(|| Diagnostic::new("this function is not a kernel"))?;
     let mut unit = Unit { module, symbol, options, instances: Vec::new(), callers: Vec::new(), steps: 0 };
@@ -67,7 +67,7 @@ pub fn emit_kernel(
         Builder::at_end(module.body(), module.location(&function.span())).kernel(symbol, &entry, body)
     });
     unit.remove_uncalled_functions(kernel.as_ref().ok().copied());
-    kernel.map(drop)
+    kernel.map(|_| crate::Uses::default())
 }
 
 /// The name of each argument of the launch, and the shape of each parameter of the `def`.

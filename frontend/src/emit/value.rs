@@ -138,6 +138,10 @@ impl<'m> Value<'m> {
         Value::Group(GroupKind::Tuple(None), items.into_iter().map(Into::into).collect())
     }
 
+    pub fn is_array(&self) -> bool {
+        matches!(self, Value::Array(_))
+    }
+
     pub fn as_tuple(&self) -> Option<&[Self]> {
         if let Value::Group(GroupKind::Tuple(_), items) = self { Some(items) } else { None }
     }

@@ -7,7 +7,7 @@ use kdrv_dialects::{Diagnostic, KernelOptions};
 
 use super::expressions::prototype;
 use super::{Declared, Jitted, Reader};
-use crate::object::{Object, Prototype};
+use crate::object::{Foreign, Object, Prototype};
 use crate::syntax::{Expr, ExprKind, FunctionDef, Name, Range, walk};
 use crate::{Function, host, options};
 
@@ -17,6 +17,7 @@ pub(super) struct Decorator {
     makes_kernel: bool,
     prototypes: Result<Vec<Prototype>, Diagnostic>,
     options: Result<KernelOptions, Diagnostic>,
+    link: Vec<String>,
 }
 
 impl Decorator {
@@ -27,7 +28,13 @@ impl Decorator {
             Object::Library(path) if matches!(&**path, "numba.jit" | "numba.njit") => false,
             _ => return None,
         };
-        Some(Self { range, makes_kernel, prototypes: Ok(Vec::new()), options: Ok(KernelOptions::default()) })
+        Some(Self {
+            range,
+            makes_kernel,
+            prototypes: Ok(Vec::new()),
+            options: Ok(KernelOptions::default()),
+            link: Vec::new(),
+        })
     }
 
     fn declared(&self, reader: &Reader) -> Result<Declared, Diagnostic> {
@@ -38,7 +45,11 @@ impl Decorator {
                 .error(self.range, format!("a kernel returns nothing, but this signature returns {result}"))
                 .with_help(format!("write `{parameters}`, or pass `device=True` for a function that kernels call"))),
         });
-        Ok(Declared { signatures: signatures.collect::<Result<_, _>>()?, options: self.options.clone()? })
+        Ok(Declared {
+            signatures: signatures.collect::<Result<_, _>>()?,
+            options: self.options.clone()?,
+            link: self.link.clone(),
+        })
     }
 }
 
@@ -57,6 +68,8 @@ impl Reader {
             defaults,
             prototypes: Ok(Vec::new()),
             fastmath: false,
+            forms: None,
+            enclosed: Vec::new(),
         };
         def.decorators.iter().rev().fold(Object::Function(Arc::new(function)), |function, expr| {
             let decorated = self.decorator(expr).and_then(|decorator| self.decorate(&decorator, function));
@@ -106,6 +119,10 @@ impl Reader {
                 decorator.makes_kernel = false;
             }
             decorator.options = decorator.options.and_then(|mut options| {
+                if **name == *"link" {
+                    let unknown = || self.source.error(expr.range, "`link` must be a list of file names");
+                    decorator.link = file_names(&value).ok_or_else(unknown)?;
+                }
                 options::set_option(&mut options, name, &value).map_err(|why| self.source.error(expr.range, why))?;
                 Ok(options)
             });
@@ -128,7 +145,7 @@ impl Reader {
         let mut function = Function { prototypes, fastmath, ..Function::clone(&plain) };
         if function.prototypes.as_ref().is_ok_and(|declared| !declared.is_empty()) {
             // A signature freezes the globals now, also for a kernel that calls the function much later.
-            for name in walk::mentioned_names(&function.def.body) {
+            for name in function.def.free_names().into_iter().filter(|name| *name != plain.def.name) {
                 if let Some(value) = self.history.lookup(&name, self.time) {
                     function.captured.entry(name).or_insert(value);
                 }
@@ -141,6 +158,32 @@ impl Reader {
         }
         Some(Object::Function(function))
     }
+}
+
+/// The files that a `link=` names.
+fn file_names(link: &Object) -> Option<Vec<String>> {
+    let name = |file: &Object| if let Object::Str(name) = file { Some(name.to_string()) } else { None };
+    match link {
+        Object::None => Some(Vec::new()),
+        Object::Collection(files) | Object::Tuple(files) => files.iter().map(name).collect(),
+        _ => Some(vec![name(link)?]),
+    }
+}
+
+/// `cuda.declare_device(name, sig, link=None, use_cooperative=False, abi="numba")`.
+pub(super) fn declare_device(positional: &[Object], keywords: &[(Name, Object)]) -> Option<Object> {
+    let argument = |position: usize, name: &str| {
+        positional.get(position).or_else(|| keywords.iter().find(|(known, _)| **known == *name).map(|(_, value)| value))
+    };
+    let Object::Str(name) = argument(0, "name")? else { return None };
+    let [prototype] = prototypes(argument(1, "sig")?.clone()).ok()?.try_into().ok()?;
+    let handle = Arc::new(file_names(argument(2, "link").unwrap_or(&Object::None))?);
+    let c_abi = match argument(4, "abi") {
+        None => false,
+        Some(Object::Str(abi)) if matches!(&**abi, "c" | "numba") => **abi == *"c",
+        Some(_) => return None,
+    };
+    Some(Object::Foreign(Arc::new(Foreign { name: name.clone(), prototype, c_abi, handle })))
 }
 
 fn prototypes(object: Object) -> Result<Vec<Prototype>, String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kdrv_runtime::{ArgType, Signature};
 
-use super::decorators::Decorator;
+use super::decorators::{Decorator, declare_device};
 use super::{Frame, Reader};
 use crate::arguments::{self, Argument};
 use crate::object::{Object, Prototype};
@@ -110,6 +110,7 @@ impl Reader {
         let keywords: Vec<_> = keywords.iter().map(|(name, value)| (name.clone(), self.evaluate(value))).collect();
         match (target, &values[..]) {
             (Object::Function(function), _) => self.follow(&function, values, keywords),
+            (Object::Library(path), _) if *path == *"cuda.declare_device" => declare_device(&values, &keywords),
             _ if !keywords.is_empty() => None,
             (Object::Type(result), [] | [Object::Type(_), ..]) => prototype(Some(result), &values),
             (Object::Type(ArgType::Scalar(ty)), [value]) => host::typed(ty, value),

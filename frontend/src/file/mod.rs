@@ -36,6 +36,8 @@ pub struct Declared {
     pub signatures: Vec<Signature>,
     /// Its keywords.
     pub options: KernelOptions,
+    /// The files that `link=` names.
+    pub link: Vec<String>,
 }
 
 /// The kernels of a Python file, in the order of their definitions.
@@ -116,7 +118,7 @@ impl Reader {
     fn new(source: Arc<Source>) -> Self {
         let mut volatile = walk::Names::new();
         for def in walk::functions(&source.body) {
-            volatile.extend(walk::outer_names(&def.body).intersection(&walk::bound_names(&def.body)).cloned());
+            volatile.extend(def.outer_writes());
         }
         let history = History::default();
         let mut reader = Self { source, history, time: 0, volatile, frames: Vec::new(), calls: 0, jitted: Vec::new() };

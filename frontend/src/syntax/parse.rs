@@ -229,8 +229,8 @@ impl Converter {
             E::Await(_) => ExprKind::Other("`await`"),
             E::Yield(_) | E::YieldFrom(_) => ExprKind::Other("`yield`"),
             E::FString(_) | E::TString(_) => ExprKind::Other("a formatted string"),
-            E::BytesLiteral(_) => ExprKind::Other("a bytes literal"),
-            E::EllipsisLiteral(_) => ExprKind::Other("`...`"),
+            E::BytesLiteral(e) => ExprKind::Constant(Object::Bytes(e.value.bytes().collect())),
+            E::EllipsisLiteral(_) => ExprKind::Constant(Object::Ellipsis),
             E::IpyEscapeCommand(_) => ExprKind::Other("an IPython command"),
         }
     }

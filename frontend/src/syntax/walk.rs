@@ -75,6 +75,18 @@ impl FunctionDef {
         names.extend(self.parameters.iter().map(|parameter| parameter.name.clone()));
         names
     }
+
+    /// The names that it, or a function within it, takes from outside.
+    pub fn free_names(&self) -> Names {
+        let mut names = mentioned_names(&self.body);
+        names.extend(inner_functions(&self.body).flat_map(|inner| with_stack(|| inner.free_names())));
+        &(&names - &self.locals()) | &outer_names(&self.body)
+    }
+
+    /// The variables from outside that it assigns to.
+    pub fn outer_writes(&self) -> Names {
+        &outer_names(&self.body) & &bound_names(&self.body)
+    }
 }
 
 impl Stmt {
@@ -171,21 +183,24 @@ pub fn outer_names(block: &[Stmt]) -> Names {
     declared.flatten().cloned().collect()
 }
 
+/// The functions and lambdas that a block defines, without those within them.
+pub fn inner_functions(block: &[Stmt]) -> impl Iterator<Item = &Arc<FunctionDef>> {
+    statements(block).flat_map(|stmt| {
+        let parts = stmt.operands().into_iter().chain(stmt.targets()).flat_map(Expr::descendants);
+        let lambdas = parts.filter_map(|expr| if let ExprKind::Lambda(def) = &expr.kind { Some(def) } else { None });
+        lambdas.chain(if let StmtKind::Def(def) = &stmt.kind { Some(def) } else { None })
+    })
+}
+
 /// Every function and lambda of a module, at any depth.
 pub fn functions(module: &[Stmt]) -> Vec<&Arc<FunctionDef>> {
     let (mut found, mut pending) = (Vec::new(), vec![module]);
     while let Some(block) = pending.pop() {
         let known = found.len();
+        found.extend(inner_functions(block));
         for stmt in statements(block) {
-            match &stmt.kind {
-                StmtKind::Def(def) => found.push(def),
-                StmtKind::Class { body, .. } => pending.push(body),
-                _ => {}
-            }
-            for expr in stmt.operands().into_iter().flat_map(Expr::descendants) {
-                if let ExprKind::Lambda(def) = &expr.kind {
-                    found.push(def);
-                }
+            if let StmtKind::Class { body, .. } = &stmt.kind {
+                pending.push(body);
             }
         }
         pending.extend(found[known..].iter().map(|def| &def.body[..]));

@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf, sync::Arc};
 
 use kdrv_dialects::KernelOptions;
-use kdrv_frontend::Function;
+use kdrv_frontend::{Function, Uses};
 use kdrv_runtime::{Arg, LaunchShape, Signature};
 
 use crate::{
@@ -122,10 +122,10 @@ impl Compiler {
         function: &Arc<Function>,
         signature: &Signature,
         options: &KernelOptions,
-    ) -> Result<Kernel, Error> {
+    ) -> Result<(Kernel, Uses), Error> {
         // The front end calls back into Python, which must stay on the thread's own stack.
-        let module = from_python::emit(function, signature, options)?;
-        with_room(|| Kernel::new(self, from_python::finish(self, module)?, None))
+        let (module, uses) = from_python::emit(function, signature, options)?;
+        Ok((with_room(|| Kernel::new(self, from_python::finish(self, module)?, None))?, uses))
     }
 
     /// Assembles PTX with `ptxas`.

@@ -1,13 +1,16 @@
 //! Chooses kernels and signatures from a Python file, and has the front end emit them.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use kdrv_dialects::{Context, Diagnostic, KernelOptions, Module};
-use kdrv_frontend::Function;
+use kdrv_frontend::{Function, Uses};
 use kdrv_runtime::Signature;
 
 use crate::{
-    Compiler, Error, Source, Stage,
+    Compiler, Error, ForeignCode, Linkage, Source, Stage,
     compiler::Selection,
     unit::{TUNED_SUFFIX, Unit},
 };
@@ -24,7 +27,7 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
 
     let module = Module::new(&Context::new());
     let mut symbols = Symbols::new(kernels.iter().map(|kernel| kernel.name.as_str()));
-    let mut skipped = Vec::new();
+    let (mut skipped, mut linkages) = (Vec::new(), HashMap::<_, Linkage>::new());
     for kernel in &kernels {
         let declared = kernel.declared.clone()?;
         let signatures = compiler.signature.clone().map_or(declared.signatures, |signature| vec![signature]);
@@ -34,7 +37,11 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
         }
         for signature in &signatures {
             let symbol = symbols.next(&kernel.name);
-            kdrv_frontend::emit_kernel(&module, &kernel.function, signature, &declared.options, &symbol)?;
+            let uses = kdrv_frontend::emit_kernel(&module, &kernel.function, signature, &declared.options, &symbol)?;
+            let of_functions = uses.foreign.iter().filter_map(|handle| handle.downcast_ref::<Vec<String>>());
+            for file in declared.link.iter().chain(of_functions.flatten()) {
+                linkages.entry(kernel.name.clone()).or_default().add(ForeignCode::named_in(&source.name, file)?);
+            }
             // A factory's kernel goes by the name that the file binds it to, not by that of its `def`.
             if let Some(op) = module.symbol(&symbol) {
                 op.set_entry(&kdrv_dialects::Entry { name: kernel.name.clone(), ..op.entry()? });
@@ -44,14 +51,18 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
     if skipped.len() == kernels.len() {
         return Err(missing_signature(&kernels[0], kernels.len() > 1).into());
     }
-    Ok(Unit { skipped, ..finish(compiler, module)? })
+    Ok(Unit { skipped, linkages, ..finish(compiler, module)? })
 }
 
-pub(crate) fn emit(function: &Arc<Function>, signature: &Signature, options: &KernelOptions) -> Result<Module, Error> {
+pub(crate) fn emit(
+    function: &Arc<Function>,
+    signature: &Signature,
+    options: &KernelOptions,
+) -> Result<(Module, Uses), Error> {
     let module = Module::new(&Context::new());
     let symbol = Symbols::new([function.name()]).next(function.name());
-    kdrv_frontend::emit_kernel(&module, function, signature, options, &symbol)?;
-    Ok(module)
+    let uses = kdrv_frontend::emit_kernel(&module, function, signature, options, &symbol)?;
+    Ok((module, uses))
 }
 
 pub(crate) fn finish(compiler: &Compiler, mut module: Module) -> Result<Unit, Error> {

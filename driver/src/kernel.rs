@@ -6,9 +6,9 @@ use std::{
 };
 
 use kdrv_dialects::Entry;
-use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchConfig, LaunchShape, Signature};
+use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchConfig, Signature};
 
-use crate::{Arch, Compiler, Error, Source, Stage, Variant, recipe::Recipe, stack::with_room, unit::Unit};
+use crate::{Arch, Compiler, Error, Linkage, Source, Stage, Variant, recipe::Recipe, stack::with_room, unit::Unit};
 
 /// The most tuned variants that a kernel has for one device. It bounds both memory and time spent compiling.
 const MAX_TUNED_VARIANTS: usize = 16;
@@ -19,6 +19,7 @@ const MAX_TUNED_VARIANTS: usize = 16;
 /// [`Variant`]. After 16 of those, a new class runs the best that fits it.
 pub struct Kernel {
     recipe: Arc<Recipe>,
+    linkage: Linkage,
     variants: RwLock<Vec<Arc<Variant>>>,
     /// Held while compiling, so that threads which miss together compile once, and hits never wait.
     compiling: Mutex<()>,
@@ -30,9 +31,16 @@ enum Lookup {
 }
 
 impl Kernel {
-    pub(crate) fn new(compiler: &Compiler, unit: Unit, source: Option<Source>) -> Result<Self, Error> {
+    pub(crate) fn new(compiler: &Compiler, mut unit: Unit, source: Option<Source>) -> Result<Self, Error> {
+        let linkage = std::mem::take(&mut unit.linkages).into_values().next().unwrap_or_default();
         let recipe = Arc::new(Recipe::new(compiler, unit, source)?);
-        Ok(Self { recipe, variants: RwLock::default(), compiling: Mutex::default() })
+        Ok(Self { recipe, linkage, variants: RwLock::default(), compiling: Mutex::default() })
+    }
+
+    /// The kernel with this foreign code, in place of any that its source names.
+    #[doc(hidden)]
+    pub fn linked_with(self, linkage: Linkage) -> Self {
+        Self { linkage, variants: RwLock::default(), ..self }
     }
 
     /// Its name in the source.
@@ -64,35 +72,59 @@ impl Kernel {
         args: &[Arg<'_>],
     ) -> Result<Arc<Variant>, Error> {
         let config = config.into();
-        let variant = self.select(device, config.shape, args)?;
+        let variant = self.select(device, config, args)?;
         variant.launch(config, args)?;
         Ok(variant)
     }
 
     /// The variant for a launch, compiled if need be.
     #[doc(hidden)]
-    pub fn select(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Arc<Variant>, Error> {
-        if let Some(variant) = self.cached(device, shape, args)? {
+    pub fn select(&self, device: &Device, config: LaunchConfig, args: &[Arg<'_>]) -> Result<Arc<Variant>, Error> {
+        if let Some(variant) = self.cached(device, config, args)? {
             return Ok(variant);
         }
         let _compiling = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
         // Twice at most: a tuned variant whose grid would be too large leaves a miss for the general one.
         loop {
-            match self.look_up(device, shape, args)? {
+            match self.look_up(device, config, args)? {
                 Lookup::Hit(variant) => return Ok(variant),
-                Lookup::Miss(facts) => {
-                    let compiled = with_room(|| Variant::compile(&self.recipe, device, facts));
-                    let variant = Arc::new(compiled.map_err(|error| self.recipe.quote_in(error))?);
-                    self.variants.write().unwrap_or_else(PoisonError::into_inner).push(variant);
-                }
+                Lookup::Miss(facts) => drop(self.add_variant(device, facts)?),
             }
         }
     }
 
+    /// The most blocks of this shape, each with this much dynamic shared memory, that may synchronise as one grid.
+    pub fn max_cooperative_grid_blocks(
+        &self,
+        device: &Device,
+        block: [u32; 3],
+        shared_bytes: u32,
+    ) -> Result<u32, Error> {
+        // The general variant decides, as a launch that is too large for a tuned one falls back on it.
+        let _compiling = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
+        let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let known = variants.into_iter().find(|variant| variant.is_for(device) && variant.is_general());
+        let general = known.map_or_else(|| self.add_variant(device, Facts::default()), Ok)?;
+        Ok(general.executable().resident_blocks(block, shared_bytes)?)
+    }
+
+    /// The caller holds `compiling`.
+    fn add_variant(&self, device: &Device, facts: Facts) -> Result<Arc<Variant>, Error> {
+        let compiled = with_room(|| Variant::compile(&self.recipe, &self.linkage, device, facts));
+        let variant = Arc::new(compiled.map_err(|error| self.recipe.quote_in(error))?);
+        self.variants.write().unwrap_or_else(PoisonError::into_inner).push(variant.clone());
+        Ok(variant)
+    }
+
     /// The variant for a launch, unless it has yet to be compiled.
     #[doc(hidden)]
-    pub fn cached(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Option<Arc<Variant>>, Error> {
-        Ok(if let Lookup::Hit(variant) = self.look_up(device, shape, args)? { Some(variant) } else { None })
+    pub fn cached(
+        &self,
+        device: &Device,
+        config: LaunchConfig,
+        args: &[Arg<'_>],
+    ) -> Result<Option<Arc<Variant>>, Error> {
+        Ok(if let Lookup::Hit(variant) = self.look_up(device, config, args)? { Some(variant) } else { None })
     }
 
     /// The text of a stage, as it would be compiled ahead of time.
@@ -105,17 +137,17 @@ impl Kernel {
         self.recipe.entry()
     }
 
-    fn look_up(&self, device: &Device, shape: LaunchShape, args: &[Arg<'_>]) -> Result<Lookup, Error> {
-        shape.validate()?;
+    fn look_up(&self, device: &Device, config: LaunchConfig, args: &[Arg<'_>]) -> Result<Lookup, Error> {
+        config.shape.validate()?;
         self.signature().check(args)?;
         let wanted = match device.kind() {
             DeviceKind::Sim => Facts::default(),
-            _ => self.recipe.class_of(Facts::observe(&shape, args, self.written())),
+            _ => self.recipe.class_of(Facts::observe(&config.shape, args, self.written())),
         };
 
         let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
         let known = || variants.iter().filter(|variant| variant.is_for(device));
-        let fits = |variant: &&Arc<Variant>| variant.rule().physical(shape).is_some();
+        let fits = |variant: &&Arc<Variant>| variant.is_general() || variant.executable().fits(config);
         let exact = known().find(|variant| *variant.facts() == wanted);
         if let Some(variant) = exact.filter(fits) {
             return Ok(Lookup::Hit(variant.clone()));

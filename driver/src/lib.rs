@@ -33,6 +33,7 @@
 mod arch;
 mod compiler;
 mod error;
+mod foreign;
 mod from_mlir;
 mod from_python;
 mod kernel;
@@ -51,6 +52,8 @@ mod variant;
 pub use arch::Arch;
 pub use compiler::Compiler;
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use foreign::{ForeignCode, Linkage};
 pub use kdrv_runtime as runtime;
 pub use kernel::Kernel;
 /// The release of melior that [`Compiler::with_pass`] uses. It may change in any release of kdrv.

@@ -70,7 +70,12 @@ impl Toolkit {
     }
 
     fn find(&self, places: &[&str]) -> Option<PathBuf> {
-        self.roots().flat_map(with_wheels).find_map(|root| below(&root, places))
+        self.all_roots().find_map(|root| below(&root, places))
+    }
+
+    /// Every folder that may be laid out as a toolkit is.
+    pub(crate) fn all_roots(&self) -> impl Iterator<Item = PathBuf> {
+        self.roots().flat_map(with_wheels)
     }
 
     /// The most deliberate choice comes first.

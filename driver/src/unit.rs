@@ -1,11 +1,13 @@
 //! A module on its way through the stages.
 
+use std::collections::HashMap;
+
 use kdrv_dialects::{Builder, Context, Entry, Module, Op, ValueMap};
 use kdrv_passes::{Checks, PassContext};
 use kdrv_runtime::{Artifact, ArtifactKernel, Facts};
 
 use crate::{
-    Arch, Compiler, Error, ErrorKind, Output, Remark, Stage,
+    Arch, Compiler, Error, ErrorKind, Linkage, Output, Remark, Stage, foreign,
     llvm::{DeviceModule, HostCode},
     pipeline::{self, Pipeline, check},
 };
@@ -25,6 +27,8 @@ pub(crate) struct Unit {
     pub(crate) arch: Arch,
     pub(crate) context: PassContext,
     pub(crate) skipped: Vec<String>,
+    /// The foreign code of each kernel that has any, by its name in the source.
+    pub(crate) linkages: HashMap<String, Linkage>,
 }
 
 impl Unit {
@@ -52,7 +56,7 @@ impl Unit {
         module.record(key::STAGE, &stage);
         module.record(key::ARCH, &arch);
         let context = PassContext { arch: arch.number(), ignore_profit: compiler.tune_always, remarks: Vec::new() };
-        Self { module, stage, arch, context, skipped: Vec::new() }
+        Self { module, stage, arch, context, skipped: Vec::new(), linkages: HashMap::new() }
     }
 
     pub(crate) fn text(&self) -> String {
@@ -88,8 +92,8 @@ impl Unit {
             if last >= Stage::Ptx {
                 let ptx = llvm.into_ptx()?;
                 emit(&self, Stage::Ptx, &|| Ok(ptx.clone().into()))?;
-                emit(&self, Stage::Cubin, &|| compiler.toolkit.assemble(&ptx, self.arch))?;
-                emit(&self, Stage::Artifact, &|| Ok(self.artifact(&ptx)?.to_bytes()))?;
+                emit(&self, Stage::Cubin, &|| self.cubin(compiler, &ptx))?;
+                emit(&self, Stage::Artifact, &|| Ok(self.artifact(compiler, &ptx)?.to_bytes()))?;
             }
         }
         Ok(outputs)
@@ -198,17 +202,43 @@ impl Unit {
     }
 
     fn llvm(&self, compiler: &Compiler) -> Result<DeviceModule, Error> {
-        let tuned = self.module.entries()?.into_iter().filter(|(_, entry)| entry.facts != Facts::default());
+        let entries = self.module.entries()?;
+        self.attach_lines(&entries);
+        let foreign: Vec<_> = entries.iter().flat_map(|(_, entry)| entry.needs.foreign.clone()).collect();
+        let tuned = entries.into_iter().filter(|(_, entry)| entry.facts != Facts::default());
         let describe = |(symbol, Entry { name, signature, facts, rule, .. }): (String, Entry)| {
             format!("{symbol} is a variant of {name}, {signature}\n  facts: {facts}\n  launch: {rule}\n")
         };
-        DeviceModule::new(&self.module, self.arch, &compiler.toolkit, &tuned.map(describe).collect::<String>())
+        let comment: String = tuned.map(describe).collect();
+        DeviceModule::new(&self.module, self.arch, &compiler.toolkit, &comment, &foreign)
     }
 
-    fn artifact(&self, ptx: &str) -> Result<Artifact, Error> {
+    /// Marks the source lines of the entries that ask for them, and of the functions that those may call.
+    fn attach_lines(&self, entries: &[(String, Entry)]) {
+        let (asking, others): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|(_, entry)| entry.options.lineinfo || entry.options.debug);
+        if !asking.is_empty() {
+            let is_other = |op: &Op<'_>| others.iter().any(|(symbol, _)| op.symbol().as_ref() == Some(symbol));
+            let functions: Vec<_> = self.module.body().ops().into_iter().filter(|op| !is_other(op)).collect();
+            self.module.attach_lines(&functions);
+        }
+    }
+
+    fn cubin(&self, compiler: &Compiler, ptx: &str) -> Result<Vec<u8>, Error> {
+        for (_, Entry { name, needs, .. }) in self.module.entries()? {
+            let help = "emit an artifact, which holds the foreign code too, or PTX to link yourself";
+            foreign::require_none(&name, &needs, "there can be no cubin of", help)?;
+        }
+        compiler.toolkit.assemble(ptx, self.arch)
+    }
+
+    fn artifact(&self, compiler: &Compiler, ptx: &str) -> Result<Artifact, Error> {
         let mut kernels: Vec<ArtifactKernel> = Vec::new();
         for (symbol, Entry { name, signature, written, facts, rule, needs, .. }) in self.module.entries()? {
-            let variant = kdrv_runtime::Variant::new(symbol, facts, rule, ptx).needing(needs, Vec::new());
+            let nothing = Linkage::default();
+            let links =
+                self.linkages.get(&name).unwrap_or(&nothing).inputs(&name, &needs, &compiler.toolkit, self.arch)?;
+            let variant = kdrv_runtime::Variant::new(symbol, facts, rule, ptx).needing(needs, links);
             match kernels.iter_mut().find(|kernel| kernel.name == name && kernel.signature == signature) {
                 Some(kernel) => kernel.variants.push(variant),
                 None => kernels.push(ArtifactKernel::new(name, signature, written, vec![variant])),

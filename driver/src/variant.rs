@@ -6,7 +6,7 @@ use kdrv_dialects::Entry;
 use kdrv_passes::Checks;
 use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, LaunchConfig, LaunchRule, Needs};
 
-use crate::{Arch, Error, ErrorKind, Remark, Stage, recipe::Recipe, stack::with_room};
+use crate::{Arch, Error, ErrorKind, Linkage, Remark, Stage, foreign, recipe::Recipe, stack::with_room};
 
 /// The code that runs one class of a kernel's launches.
 pub struct Variant {
@@ -19,7 +19,12 @@ pub struct Variant {
 }
 
 impl Variant {
-    pub(crate) fn compile(recipe: &Arc<Recipe>, device: &Device, facts: Facts) -> Result<Self, Error> {
+    pub(crate) fn compile(
+        recipe: &Arc<Recipe>,
+        linkage: &Linkage,
+        device: &Device,
+        facts: Facts,
+    ) -> Result<Self, Error> {
         let checks = match device.kind() {
             DeviceKind::Cuda => None,
             DeviceKind::SimTuned => Some(Checks::Accesses),
@@ -34,7 +39,7 @@ impl Variant {
         if unit.stage == Stage::Tuned {
             unit.lower_to_gpu(checks.unwrap_or(Checks::None))?;
         }
-        let Some((symbol, Entry { signature, rule, needs, .. })) = unit.module.entries()?.pop() else {
+        let Some((symbol, Entry { name, signature, rule, mut needs, .. })) = unit.module.entries()?.pop() else {
             return Err(Error::new(ErrorKind::Input, "a pass has removed the kernel"));
         };
         if facts == Facts::default() && rule != LaunchRule::AsWritten {
@@ -45,10 +50,14 @@ impl Variant {
         }
         let executable = match checks {
             None => {
+                needs.cooperative |= linkage.cooperative;
+                let links = linkage.inputs(&name, &needs, &recipe.compiler.toolkit, arch)?;
                 let code = kdrv_runtime::Variant::new(symbol, facts.clone(), rule, unit.ptx(&recipe.compiler)?);
-                device.load_ptx(&code.needing(needs, Vec::new()), &signature)?
+                device.load_ptx(&code.needing(needs, links), &signature)?
             }
             Some(_) => {
+                let help = "foreign code runs only on a GPU: use KDRV_DEVICE=cuda, or test with a device function in its place";
+                foreign::require_none(&name, &needs, "the simulator cannot run", help)?;
                 let code = unit.host_code()?;
                 let entry = code.entry(&symbol)?;
                 // SAFETY: the entry was compiled for this signature, rule and needs, and lives in `code`.
@@ -93,9 +102,8 @@ impl Variant {
         self.executable.needs()
     }
 
-    /// The most blocks of this shape, with this much dynamic shared memory, that may synchronise as one grid.
-    pub fn max_cooperative_grid_blocks(&self, block: [u32; 3], shared_bytes: u32) -> Result<u32, Error> {
-        Ok(self.executable.resident_blocks(block, shared_bytes)?)
+    pub(crate) fn executable(&self) -> &Executable {
+        &self.executable
     }
 
     /// Launches with the very shape and arguments that `Kernel::select` or `Kernel::cached` chose it for.

@@ -12,4 +12,4 @@ class CompileError(Error):
 
 
 class DeviceError(Error):
-    """There is no usable GPU, its driver reported a failure, or a kernel made an invalid access."""
+    """There is no usable GPU, its driver reported a failure, or a kernel made an invalid access or deadlocked."""

@@ -5,11 +5,61 @@ use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyType};
+use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyTuple, PyType};
+use smallvec::SmallVec;
 
 use crate::array::Array;
 use crate::errors::class_name;
-use crate::interface;
+use crate::{interface, storage};
+
+pub(crate) type PerArgument<T> = SmallVec<[T; 8]>;
+
+/// A call's arguments, flattened to the numbers and arrays that a launch takes.
+#[derive(Default)]
+pub(crate) struct Arguments<'py> {
+    pub(crate) flat: PerArgument<Argument<'py>>,
+    /// The position and the form of each of the call's arguments that is not plain.
+    forms: Vec<(usize, Bound<'py, PyAny>)>,
+}
+
+impl<'py> Arguments<'py> {
+    pub(crate) fn push(&mut self, position: usize, object: &Bound<'py, PyAny>) -> PyResult<()> {
+        let py = object.py();
+        let resolver = || py.import(intern!(py, "kdrv._resolve"));
+        let form = if let Some(argument) = Argument::new(object, false)? {
+            let dtype = argument.array().and_then(|array| array.storage.dtype.as_ref());
+            let form = dtype.map(|dtype| resolver()?.call_method1("form_of", (dtype, 1))).transpose()?;
+            self.flat.push(argument);
+            form
+        } else {
+            let (form, leaves): (_, Vec<Bound<PyAny>>) = resolver()?.call_method1("flatten", (object,))?.extract()?;
+            leaves.iter().try_for_each(|leaf| self.push_leaf(leaf))?;
+            form
+        };
+        self.forms.extend(form.filter(|form| !form.is_none()).map(|form| (position, form)));
+        Ok(())
+    }
+
+    pub(crate) fn push_leaf(&mut self, object: &Bound<'py, PyAny>) -> PyResult<()> {
+        self.flat.push(Argument::new(object, true)?.ok_or_else(|| {
+            PyTypeError::new_err(format!(
+                "a `{}` cannot be passed to a kernel: pass a number, a NumPy array or a device array",
+                class_name(object)
+            ))
+        })?);
+        Ok(())
+    }
+
+    pub(crate) fn as_args(&self) -> PerArgument<Arg<'_>> {
+        self.flat.iter().map(Argument::as_arg).collect()
+    }
+
+    /// The form of each of the call's `objects`, unless all are plain.
+    pub(crate) fn forms(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let form_at = |position| self.forms.iter().find(|pair| pair.0 == position).map(|pair| &pair.1);
+        (!self.forms.is_empty()).then(|| PyTuple::new(objects.py(), (0..objects.len()).map(form_at))).transpose()
+    }
+}
 
 /// An argument, which keeps its memory alive through the launch.
 pub(crate) enum Argument<'py> {
@@ -41,7 +91,7 @@ impl Known {
             // By C type, since `long` and `long long` are different classes of one size.
             let numpy_scalars = "fidlq?bhBHILQeFD".chars().map(|code| {
                 let dtype = numpy.call_method1("dtype", (code,))?;
-                let scalar = interface::element(&dtype.getattr("str")?.extract::<String>()?)?;
+                let scalar = storage::Storage::of(&dtype)?.element;
                 Ok((dtype.getattr("type")?.cast_into::<PyType>()?.unbind(), scalar))
             });
             Ok(Known {
@@ -55,34 +105,34 @@ impl Known {
 }
 
 impl<'py> Argument<'py> {
-    pub(crate) fn new(object: &Bound<'py, PyAny>) -> PyResult<Self> {
+    /// `None` unless it is a number or an array. A subclass of a number may be an enum, so it counts only as a leaf.
+    fn new(object: &Bound<'py, PyAny>, is_leaf: bool) -> PyResult<Option<Self>> {
         let py = object.py();
         let known = Known::get(py)?;
         let memory_of = |array: &Bound<'py, PyAny>| PyResult::Ok(array.getattr(intern!(py, "_array"))?.cast_into()?);
         let class = object.get_type();
         if class.is(&known.device_array) {
-            return memory_of(object).map(Argument::Device);
+            return memory_of(object).map(Argument::Device).map(Some);
         }
         if let Some(&(_, scalar)) = known.numpy_scalars.iter().find(|(numpy_class, _)| class.is(numpy_class)) {
-            return number(object, scalar).map(Argument::Number);
+            return number(object, scalar).map(Argument::Number).map(Some);
         }
         if let Some(scalar) = python_number_type(object) {
-            return number(object, scalar).map(Argument::Number);
+            let is_exact = object.is_exact_instance_of::<PyInt>() || object.is_exact_instance_of::<PyFloat>();
+            let is_plain = is_leaf || is_exact || scalar == Scalar::Bool;
+            return is_plain.then(|| number(object, scalar).map(Argument::Number)).transpose();
         }
         if let Some(description) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
-            return interface::import(&description, object, true).map(Argument::Foreign);
+            return interface::import(&description, object, true).map(Argument::Foreign).map(Some);
         }
         if object.is_instance(known.host_array.bind(py))? {
             let copy = known.to_device.bind(py).call1((object,))?;
-            return Ok(Argument::Host { host: object.clone(), array: memory_of(&copy)?, copy });
+            return Ok(Some(Argument::Host { host: object.clone(), array: memory_of(&copy)?, copy }));
         }
-        Err(PyTypeError::new_err(format!(
-            "a `{}` cannot be passed to a kernel: pass a number, a NumPy array or a device array",
-            class_name(object)
-        )))
+        Ok(None)
     }
 
-    pub(crate) fn as_arg(&self) -> Arg<'_> {
+    fn as_arg(&self) -> Arg<'_> {
         match self {
             Argument::Number(number) => Arg::Scalar(*number),
             Argument::Device(array) | Argument::Host { array, .. } => Arg::Array(&array.get().array),
@@ -90,8 +140,12 @@ impl<'py> Argument<'py> {
         }
     }
 
-    pub(crate) fn is_array(&self) -> bool {
-        !matches!(self, Argument::Number(_))
+    pub(crate) fn array(&self) -> Option<&Array> {
+        match self {
+            Argument::Number(_) => None,
+            Argument::Device(array) | Argument::Host { array, .. } => Some(array.get()),
+            Argument::Foreign(array) => Some(array),
+        }
     }
 
     pub(crate) fn is_readonly(&self) -> PyResult<bool> {

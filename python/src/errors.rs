@@ -22,15 +22,22 @@ impl<T> OrRaise<T> for runtime::Result<T> {
 
 impl<T> OrRaise<T> for Result<T, kdrv::Error> {
     fn or_raise(self) -> PyResult<T> {
-        self.map_err(|error| match error.runtime() {
-            Some(cause) => exception(cause, error.message().to_owned()),
-            None => {
-                // Python prints the exception's class where the report says "error".
-                let report = error.with_sources(resolve::source_text).to_string();
-                CompileError::new_err(report.strip_prefix("error: ").unwrap_or(&report).trim_end().to_owned())
-            }
-        })
+        self.map_err(from_driver)
     }
+}
+
+pub(crate) fn from_driver(error: kdrv::Error) -> PyErr {
+    if let Some(cause) = error.runtime() {
+        return exception(cause, error.message().to_owned());
+    }
+    // Python prints the exception's class where the report says "error".
+    let report = error.with_sources(resolve::source_text).to_string();
+    CompileError::new_err(report.strip_prefix("error: ").unwrap_or(&report).trim_end().to_owned())
+}
+
+/// An exception of the user's class with our message, even if its `__init__` takes other arguments.
+pub(crate) fn instance_of<'py>(class: &Bound<'py, PyAny>, message: &str) -> PyResult<Bound<'py, PyAny>> {
+    class.call1((message,)).or_else(|_| class.call_method1("__new__", (class, message)))
 }
 
 fn exception(error: &runtime::Error, message: String) -> PyErr {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kdrv::runtime::{DeviceArray, DeviceKind, Scalar};
+use kdrv::runtime::{DeviceArray, DeviceKind};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -11,42 +11,9 @@ use pyo3::{conversion::FromPyObjectOwned, intern};
 use crate::array::Array;
 use crate::device;
 use crate::errors::{OrRaise, class_name};
+use crate::storage::{self, Storage};
 
 const NEWEST_VERSION: u32 = 3;
-
-const TYPESTRS: [(Scalar, &str); 14] = [
-    (Scalar::Bool, "|b1"),
-    (Scalar::I8, "|i1"),
-    (Scalar::I16, "<i2"),
-    (Scalar::I32, "<i4"),
-    (Scalar::I64, "<i8"),
-    (Scalar::U8, "|u1"),
-    (Scalar::U16, "<u2"),
-    (Scalar::U32, "<u4"),
-    (Scalar::U64, "<u8"),
-    (Scalar::F16, "<f2"),
-    (Scalar::F32, "<f4"),
-    (Scalar::F64, "<f8"),
-    (Scalar::C64, "<c8"),
-    (Scalar::C128, "<c16"),
-];
-
-pub(crate) fn typestr(element: Scalar) -> Option<&'static str> {
-    TYPESTRS.iter().find(|(scalar, _)| *scalar == element).map(|&(_, typestr)| typestr)
-}
-
-pub(crate) fn element(typestr: &str) -> PyResult<Scalar> {
-    let code = typestr.strip_prefix(['<', '>', '|', '=']).unwrap_or(typestr);
-    match TYPESTRS.iter().find(|(_, known)| known[1..] == *code) {
-        Some(&(scalar, _)) if typestr.starts_with('>') && scalar.bytes() > 1 => Err(PyTypeError::new_err(format!(
-            "the dtype `{typestr}` is big-endian, and a GPU is not: convert it with `.astype('<{code}')`"
-        ))),
-        Some(&(scalar, _)) => Ok(scalar),
-        None => Err(PyTypeError::new_err(format!(
-            "the dtype `{typestr}` is not supported: an array must hold booleans, integers, floats or complex numbers"
-        ))),
-    }
-}
 
 /// A view of the memory that `description` describes, which keeps `owner` alive.
 ///
@@ -64,16 +31,26 @@ pub(crate) fn import(description: &Bound<PyAny>, owner: &Bound<PyAny>, sync: boo
     if fields.optional::<Bound<PyAny>>(intern!(py, "mask"))?.is_some() {
         return Err(PyTypeError::new_err("masked arrays are not supported: pass the data and the mask apart"));
     }
-    let element = element(fields.required::<Bound<PyString>>(intern!(py, "typestr"))?.to_str()?)?;
+    let typestr: Bound<PyString> = fields.required(intern!(py, "typestr"))?;
+    let storage = match storage::element(typestr.to_str()?) {
+        Some(element) => element.into(),
+        None => {
+            let descr: Option<Bound<PyAny>> = fields.optional(intern!(py, "descr"))?;
+            Storage::of(&py.import("kdrv._dtypes")?.call_method1("from_interface", (typestr, descr))?)?
+        }
+    };
     let shape: Vec<usize> = fields.required(intern!(py, "shape"))?;
     let strides: Option<Vec<isize>> = fields.optional(intern!(py, "strides"))?;
     // Before version 2, an empty array's address could be `None`.
     let (address, readonly): (Option<u64>, Bound<PyAny>) = fields.required(intern!(py, "data"))?;
 
     let (device, address, owner) = (device::current(py)?, address.unwrap_or(0), Arc::new(owner.clone().unbind()));
+    storage.require_aligned(address, &shape, strides.as_deref().unwrap_or_default())?;
+    let (element, shape, strides) =
+        (storage.element, storage.shape(&shape), strides.map(|given| storage.strides(&given)));
     // SAFETY: the interface promises that the memory is valid while its owner lives.
     let array = unsafe { DeviceArray::from_raw(device, address, element, &shape, strides.as_deref(), owner) };
-    let array = Array { array: array.or_raise()?, readonly: readonly.is_truthy()? };
+    let array = Array { array: array.or_raise()?, storage, readonly: readonly.is_truthy()? };
 
     match fields.optional::<usize>(intern!(py, "stream"))? {
         Some(0) => {

@@ -5,10 +5,12 @@
 mod arguments;
 mod array;
 mod device;
-mod dispatch;
 mod errors;
 mod interface;
+mod launcher;
+mod overloads;
 mod resolve;
+mod storage;
 
 use pyo3::prelude::*;
 
@@ -18,7 +20,8 @@ mod _kdrv {
     use crate::{
         array::Array,
         device::{describe_device, is_available, synchronize},
-        dispatch::{Launcher, Overloads, check_options, normalized_signature},
+        launcher::Launcher,
+        overloads::{Overloads, check_options, normalized_signature},
     };
 
     #[pymodule_export]

@@ -38,6 +38,13 @@ impl Executable {
         &self.needs
     }
 
+    /// Whether the device can run this launch's grid.
+    pub fn fits(&self, config: LaunchConfig) -> bool {
+        let cooperates =
+            |shape: LaunchShape| self.allow_cooperation(shape.with_shared_bytes(config.shared_bytes)).is_ok();
+        self.rule.physical(config.shape).is_some_and(|shape| !self.needs.cooperative || cooperates(shape))
+    }
+
     /// The most blocks that the device runs at once, and so the limit of a cooperative launch.
     pub fn resident_blocks(&self, block: [u32; 3], shared_bytes: u32) -> Result<u32> {
         LaunchShape { grid: [1; 3], block }.validate()?;

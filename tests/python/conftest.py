@@ -1,7 +1,9 @@
+import functools
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -29,3 +31,17 @@ def run_script(tmp_path):
         return subprocess.run([sys.executable, script], env=env, capture_output=True, text=True, timeout=120)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def mock_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("mock_driver.cpp")
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", folder / "libcuda.so", source], check=True)
+    return folder
+
+
+@pytest.fixture
+def run_on_mock(run_script, mock_folder):
+    """Like `run_script`, with a mock in place of NVIDIA's driver."""
+    return functools.partial(run_script, LD_LIBRARY_PATH=str(mock_folder), PYTHONUNBUFFERED="1")

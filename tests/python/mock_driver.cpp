@@ -11,7 +11,7 @@
 
 namespace {
 
-enum { SUCCESS = 0, INVALID_VALUE = 1, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
+enum { SUCCESS = 0, INVALID_VALUE = 1, INVALID_CONTEXT = 201, UNSUPPORTED_PTX_VERSION = 222, NOT_FOUND = 500 };
 enum { HOST = 1, DEVICE = 2 };
 
 struct Side {
@@ -26,6 +26,15 @@ struct Copy2D {
   size_t width, height;
 };
 
+struct Link {
+  char *log;
+  size_t logBytes;
+  std::vector<std::string> inputs;
+};
+
+const int SHARED_BYTES = 101376, STATIC_SHARED_BYTES = 1024;
+unsigned sharedLimit = 49152;
+char global[48];
 int primaryContext;
 thread_local std::vector<void *> contexts;
 std::map<const char *, size_t> allocations;
@@ -61,7 +70,8 @@ int cuDeviceGetName(char *name, int size, int) { return snprintf(name, size, "Mo
 int cuDevicePrimaryCtxRetain(void **context, int) { return *context = &primaryContext, SUCCESS; }
 
 int cuDeviceGetAttribute(int *value, int attribute, int) {
-  const std::map<int, int> values = {{16, 84}, {75, 8}, {76, 6}}; // multiprocessors, major, minor
+  // Multiprocessors, major, minor, and the shared memory that a block may opt in to.
+  const std::map<int, int> values = {{16, 84}, {75, 8}, {76, 6}, {97, SHARED_BYTES}};
   REQUIRE(values.count(attribute), INVALID_VALUE);
   return *value = values.at(attribute), SUCCESS;
 }
@@ -150,15 +160,63 @@ int cuModuleGetFunction(const char **function, std::string *module, const char *
 }
 
 int cuFuncGetAttribute(int *value, int attribute, const char *) {
-  REQUIRE(attribute == 0, INVALID_VALUE); // the most threads in a block
-  return *value = 640, SUCCESS;
+  REQUIRE(attribute <= 1, INVALID_VALUE); // the most threads in a block, or the static shared memory
+  return *value = attribute ? STATIC_SHARED_BYTES : 640, SUCCESS;
+}
+
+int cuFuncSetAttribute(const char *, int attribute, int value) {
+  IN_CONTEXT;
+  REQUIRE(attribute == 8 && value + STATIC_SHARED_BYTES <= SHARED_BYTES, INVALID_VALUE); // the most dynamic shared memory
+  return printf("allow %u shared bytes\n", sharedLimit = value), SUCCESS;
+}
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const char *, int threads, size_t) {
+  IN_CONTEXT;
+  return *blocks = 1536 / threads, SUCCESS;
+}
+
+// All modules share one global.
+int cuModuleGetGlobal_v2(char **address, size_t *bytes, std::string *module, const char *name) {
+  IN_CONTEXT;
+  REQUIRE(strstr(module->c_str(), (" " + std::string(name) + "[48]").c_str()), NOT_FOUND);
+  return *address = global, *bytes = allocations[global] = sizeof global, SUCCESS;
+}
+
+int cuLinkCreate_v2(unsigned count, int *options, char **values, Link **link) {
+  IN_CONTEXT;
+  REQUIRE(count == 2 && options[0] == 5 && options[1] == 6, INVALID_VALUE);
+  return *link = new Link{values[0], reinterpret_cast<size_t>(values[1]), {}}, SUCCESS;
+}
+
+int cuLinkAddData_v2(Link *link, int kind, const char *data, size_t bytes, const char *name, unsigned count, int *,
+                     char **) {
+  IN_CONTEXT;
+  REQUIRE(!count && kind <= 4 && (kind != 1 || strlen(data) + 1 == bytes), INVALID_VALUE); // 1 is PTX
+  const char *version = kind == 1 ? strstr(data, "\n.version ") : nullptr;
+  REQUIRE(!version || strncmp(version, "\n.version 9.0", 13) <= 0, UNSUPPORTED_PTX_VERSION);
+  printf("link %s as %d\n", name, kind);
+  return link->inputs.emplace_back(data, bytes), SUCCESS;
+}
+
+// The result is the first input.
+int cuLinkComplete(Link *link, const char **image, size_t *bytes) {
+  if (forced(__func__))
+    snprintf(link->log, link->logBytes, "the linker's complaint");
+  IN_CONTEXT;
+  return *image = link->inputs[0].data(), *bytes = link->inputs[0].size(), SUCCESS;
+}
+
+int cuLinkDestroy(Link *link) {
+  IN_CONTEXT;
+  return delete link, SUCCESS;
 }
 
 int cuLaunchKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                    unsigned sharedBytes, void *stream, void **parameters, void **extra) {
   IN_CONTEXT;
-  REQUIRE(!sharedBytes && !stream && !extra, INVALID_VALUE);
-  printf("launch %ux%ux%u of %ux%ux%u:", gx, gy, gz, bx, by, bz);
+  REQUIRE(sharedBytes <= sharedLimit && !stream && !extra, INVALID_VALUE);
+  printf("launch %ux%ux%u of %ux%ux%u", gx, gy, gz, bx, by, bz);
+  sharedBytes ? printf(" sharing %u:", sharedBytes) : printf(":");
   const char *end = strchr(function, ')');
   for (const char *at = function; (at = strstr(at + 1, ".param .")) && at < end;) {
     uint64_t value = 0;
@@ -168,5 +226,12 @@ int cuLaunchKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, 
   return puts(""), SUCCESS;
 }
 
+int cuLaunchCooperativeKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                              unsigned bz, unsigned sharedBytes, void *stream, void **parameters) {
+  printf("cooperative ");
+  return cuLaunchKernel(function, gx, gy, gz, bx, by, bz, sharedBytes, stream, parameters, nullptr);
+}
+
+void mockSetGlobal(const char *bytes) { memcpy(global, bytes, sizeof global); }
 size_t mockLiveAllocations() { return allocations.size(); }
 }

@@ -146,7 +146,7 @@ BAD_CALLS = [
     (lambda a: a.copy_to_host([]), TypeError, "not a `list`"),
     (lambda a: a.copy_to_host(stream=5), ValueError, "streams other than the default"),
     (lambda a: pickle.dumps(a), TypeError, "copy_to_host"),
-    (lambda a: cuda.to_device(np.array(["a"])), TypeError, "dtype `<U1` is not supported"),
+    (lambda a: cuda.to_device(np.array([None])), TypeError, "dtype `.O` is not supported"),
     (lambda a: cuda.to_device(np.zeros(1, ">f4")), TypeError, "big-endian"),
     (lambda a: cuda.to_device(np.ma.array([1])), TypeError, "masked"),
     (lambda a: cuda.device_array(-1), ValueError, "negative"),

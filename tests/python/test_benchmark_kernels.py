@@ -1,6 +1,7 @@
-"""The benchmark's kernels that the performance figures are for give the right answers at a small size."""
+"""The benchmark's kernels give the right answers at a small size."""
 
 import importlib
+import math
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +60,83 @@ def test_stencil(kernels):
     want = np.full_like(u, 77)
     want[1:-1, 1:-1] = (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) / 4
     assert_array_equal(result(kernels.stencil[SQUARE], u), want)
+
+
+def test_tiny(kernels):
+    x = np.zeros(32, np.float32)
+    assert_array_equal(result(kernels.tiny[1, 32], np.float32(2), x, x), np.full(32, 2))
+
+
+def test_transpose(kernels):
+    a, out = whole_numbers((64, 96), np.float32), np.zeros((96, 64), np.float32)
+    kernels.transpose[(3, 2), (32, 8)](a, out)
+    assert_array_equal(out, a.T)
+
+
+def test_atomic_sum(kernels):
+    x, out = whole_numbers(1001, np.float64), np.zeros(1)
+    kernels.atomic_sum[LINE](x, out)
+    assert out[0] == x.sum()
+
+
+def test_histogram(kernels):
+    values, bins = whole_numbers(200_003, np.uint8), np.zeros(256, np.int32)
+    kernels.histogram[LINE](values, bins)
+    assert_array_equal(bins, np.bincount(values))
+
+
+def test_compact(kernels):
+    x, kept, count = whole_numbers(1001, np.float32) / 256, np.zeros(1001, np.float32), np.zeros(1, np.int32)
+    kernels.compact[LINE](x, kept, count)
+    assert_array_equal(np.sort(kept[: count[0]]), np.sort(x[x > 0.5]))
+
+
+def test_tree_sum(kernels):
+    x, partial = whole_numbers(10_001, np.float32), np.zeros(40, np.float32)
+    kernels.tree_sum[40, 256](x, partial)
+    assert_array_equal(partial, np.add.reduceat(x, range(0, x.size, 256)))
+
+
+def test_warp_dot(kernels):
+    (x, y), out = whole_numbers((2, 5001), np.float32, below=16), np.zeros(1, np.float32)
+    kernels.warp_dot[LINE](x, y, out)
+    assert out[0] == x @ y
+
+
+def test_spmv(kernels):
+    dense = whole_numbers((30, 100), np.float32, below=3) * (np.arange(100) < 4 * np.arange(30)[:, None])
+    rows, columns = dense.nonzero()
+    indptr, x, y = np.searchsorted(rows, range(31)), whole_numbers(100, np.float32), np.full(30, 77, np.float32)
+    kernels.spmv[LINE](indptr.astype(np.int32), columns.astype(np.int32), dense[rows, columns], x, y)
+    assert_array_equal(y, dense @ x)
+
+
+def test_matmul(kernels):
+    a, b = whole_numbers((32, 64), np.float32), whole_numbers((64, 48), np.float32)
+    c = np.zeros((32, 48), np.float32)
+    kernels.matmul[SQUARE](a, b, c)
+    assert_array_equal(c, a @ b)
+
+
+def test_mandelbrot(kernels):
+    image, want = np.zeros((2, 30, 44), np.int32)
+    kernels.mandelbrot[SQUARE](image, np.int32(20))
+    for row, col in np.ndindex(want.shape):
+        want[row, col] = kernels.escape_time.py_func(complex(3 * col / 44 - 2, 2 * row / 30 - 1), 20)
+    assert_array_equal(image, want)
+
+
+def test_nbody(kernels):
+    pos, acc = whole_numbers((100, 4), np.float32) / 256, np.zeros((100, 3), np.float32)
+    kernels.nbody[LINE](pos, acc)
+    offsets = (pos[None, :, :3] - pos[:, None, :3]).astype(np.float64)
+    weights = pos[:, 3] * ((offsets**2).sum(2) + 0.01) ** -1.5
+    assert_allclose(acc, (offsets * weights[:, :, None]).sum(1), rtol=1e-3, atol=1e-3)
+
+
+def test_black_scholes(kernels):
+    (spot, strike, years), call = whole_numbers((3, 1001), np.float64) / 8 + 1, np.zeros(1001)
+    kernels.black_scholes[LINE](spot, strike, years, 0.02, 0.3, call)
+    cdf, spread = np.vectorize(lambda d: (1 + math.erf(d / math.sqrt(2))) / 2), 0.3 * np.sqrt(years)
+    d1 = (np.log(spot / strike) + (0.02 + 0.3**2 / 2) * years) / spread
+    assert_allclose(call, spot * cdf(d1) - strike * np.exp(-0.02 * years) * cdf(d1 - spread), atol=1e-11)

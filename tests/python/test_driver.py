@@ -1,8 +1,6 @@
 """Choosing a device, and the calls that kdrv makes to NVIDIA's driver, seen by a mock of it."""
 
-import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
 
@@ -21,21 +19,9 @@ def fill(value, out):
 """
 
 
-@pytest.fixture(scope="session")
-def mock_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("driver")
-    source = Path(__file__).with_name("mock_driver.cpp")
-    subprocess.run(["c++", "-shared", "-fPIC", "-o", folder / "libcuda.so", source], check=True)
-    return folder
-
-
 @pytest.fixture
-def run(run_script, mock_folder):
-    def run(source, **variables):
-        source = PRELUDE + textwrap.dedent(source)
-        return run_script(source, LD_LIBRARY_PATH=str(mock_folder), PYTHONUNBUFFERED="1", **variables)
-
-    return run
+def run(run_on_mock):
+    return lambda source, **variables: run_on_mock(PRELUDE + textwrap.dedent(source), **variables)
 
 
 def lines(process):
@@ -133,6 +119,58 @@ def test_a_forked_child_is_told_to_spawn(run):
         os.wait()
         """)
     assert "the GPU was opened before this process was forked" in process.stderr
+
+
+def test_dynamic_shared_memory_is_opted_into_once_and_its_limit_is_named(run):
+    process = run(
+        """
+        out = cuda.device_array(1, np.int8)
+        for size in 64, 100_352, 100_353:
+            fill[1, 1, 0, size](np.int8(5), out)
+        """,
+        KDRV_PIPELINE="none",
+    )
+    assert process.stdout.splitlines() == [
+        "allow 100352 shared bytes",
+        "launch 1x1x1 of 1x1x1 sharing 64: 5 pointer 1 1",
+        "launch 1x1x1 of 1x1x1 sharing 100352: 5 pointer 1 1",
+    ]
+    assert "100353 bytes of dynamic shared memory, and the limit for this kernel is 100352" in process.stderr
+
+
+def test_a_grid_that_synchronises_is_launched_cooperatively_if_it_fits(run):
+    process = run("""
+        @cuda.jit("void()")
+        def meet():
+            cuda.cg.this_grid().sync()
+
+        limit = meet.overloads[()].max_cooperative_grid_blocks((16, 16))
+        meet[limit, 256]()
+        meet[limit + 1, 256]()
+        """)
+    assert process.stdout.splitlines() == ["cooperative launch 504x1x1 of 256x1x1:"]
+    assert "needs all 505 blocks to run at once, and the limit is 504 blocks of 256 threads" in process.stderr
+
+
+def test_a_fault_that_the_gpu_reports_is_raised_and_then_cleared(run):
+    process = run("""
+        import struct
+
+        @cuda.jit(boundscheck=True)
+        def poke(out, at):
+            out[at] = 1
+
+        out = cuda.device_array(4)
+        driver.mockSetGlobal(struct.pack("8I2q", 1, 0, 1, 2, 3, 4, 5, 6, -7, 4))
+        for _ in range(2):
+            try:
+                poke[1, 1](out, 0)
+            except IndexError as error:
+                print(error)
+        """)
+    _, message, _ = lines(process)
+    assert message.startswith("index -7 is out of bounds for axis 0 with size 4, in `out` at ")
+    assert message.endswith("script.py:18, in thread (1, 2, 3) of block (4, 5, 6)")
 
 
 USE_TWICE = """

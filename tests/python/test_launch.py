@@ -47,7 +47,7 @@ def test_a_number_arrives_with_its_type_and_value(value, name):
     kernel, out = cuda.jit(store), np.zeros(1, name)
     kernel[1, 1](value, out)
     assert out[0] == value
-    assert kernel._overloads.signatures() == [f"void({name}, {name}[::1])"]
+    assert list(kernel.overloads) == [(types.from_dtype(name), types.from_dtype(name)[::1])]
 
 
 def test_each_new_type_compiles_once():
@@ -56,9 +56,9 @@ def test_each_new_type_compiles_once():
         out = np.zeros(4)
         kernel[1, 4](2.0, source, out)
         assert_array_equal(out, 2 * np.asarray(source)[:4])
-    assert kernel._overloads.signatures() == [
-        "void(float64, float64[::1], float64[::1])",
-        "void(float64, float64[:], float64[::1])",
+    assert [str(signature) for signature in kernel.overloads] == [
+        "(float64, float64[::1], float64[::1])",
+        "(float64, float64[:], float64[::1])",
     ]
 
 
@@ -173,7 +173,8 @@ BAD_LAUNCHES = [
     (lambda k, x: k[(1, 1, 1, 1), 32], ValueError, "1, 2 or 3 dimensions"),
     (lambda k, x: k[1.5, 32], TypeError, "the grid must be .* not 1.5"),
     (lambda k, x: k[1, 32, 7], ValueError, "streams"),
-    (lambda k, x: k[1, 32, 0, 64], ValueError, "dynamic shared memory"),
+    (lambda k, x: k[1, 32, 0, -1], ValueError, "dynamic shared memory is a number of bytes"),
+    (lambda k, x: k[1, 32, 0, 1 << 20](2, x, x), ValueError, "1048576 bytes of dynamic shared memory, and the limit"),
     (lambda k, x: k[1, 32](2, x), TypeError, r"`scale\(factor, x, out\)` takes 3 arguments, not 2"),
     (lambda k, x: k[1, 32](2, x, out=x), TypeError, "no keyword arguments"),
     (lambda k, x: k[1, 32](2, [1.0], x), TypeError, "(?s)a `list` cannot be passed.*the argument `x`"),
@@ -234,7 +235,7 @@ def test_many_threads_launch_one_kernel_from_its_first_call():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(total, range(64))) == [499_500 * factor for factor in range(64)]
-    assert len(kernel._overloads.signatures()) == 1
+    assert len(kernel.overloads) == 1
 
 
 def test_a_kernel_in_a_cycle_with_its_function_is_collected():
@@ -249,7 +250,9 @@ def test_a_kernel_in_a_cycle_with_its_function_is_collected():
     assert watch() is None
 
 
-@pytest.mark.parametrize("name", sorted(set(types.__all__) - {"void", "none"}))
+@pytest.mark.parametrize(
+    "name", [name for name in types.__all__ if isinstance(getattr(types, name), types._Scalar) and name != "bfloat16"]
+)
 def test_a_type_object_means_what_its_name_does_in_a_string(name):
     scalar = getattr(types, name)
     declared = [cuda.jit(signature, device=True)(store) for signature in (f"({name}[::1, :],)", (scalar[::1, :],))]

@@ -1,10 +1,14 @@
 """Kernels, device arrays and the device, with the names that `numba.cuda` gives them."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from kdrv._resolve import Intrinsic as _Intrinsic
+from kdrv import types
+from kdrv.cuda import bf16, cg, fp16, libdevice
 from kdrv.cuda._array import DeviceNDArray
 from kdrv.cuda._device import get_current_device, is_available, synchronize
+from kdrv.cuda._foreign import Archive, Cubin, CUSource, Fatbin, LinkableCode, Object, PTXSource, declare_device
+from kdrv.cuda._intrinsics import INTRINSICS as _INTRINSICS
 from kdrv.cuda._jit import jit
 from kdrv.cuda._memory import (
     as_cuda_array,
@@ -16,29 +20,36 @@ from kdrv.cuda._memory import (
 )
 
 __all__ = [
+    "Archive",
+    "CUSource",
+    "Cubin",
     "DeviceNDArray",
+    "Fatbin",
+    "LinkableCode",
+    "Object",
+    "PTXSource",
     "as_cuda_array",
-    "blockDim",
-    "blockIdx",
+    "bf16",
+    "cg",
+    "declare_device",
     "device_array",
     "device_array_like",
+    "fp16",
     "from_cuda_array_interface",
     "get_current_device",
-    "grid",
-    "gridDim",
-    "gridsize",
     "is_available",
     "is_cuda_array",
     "jit",
+    "libdevice",
     "synchronize",
-    "threadIdx",
     "to_device",
+    "types",
 ]
 
-# These have a meaning only inside a kernel.
-threadIdx: _Any = _Intrinsic("cuda.threadIdx")
-blockIdx: _Any = _Intrinsic("cuda.blockIdx")
-blockDim: _Any = _Intrinsic("cuda.blockDim")
-gridDim: _Any = _Intrinsic("cuda.gridDim")
-grid: _Any = _Intrinsic("cuda.grid")
-gridsize: _Any = _Intrinsic("cuda.gridsize")
+_TYPES = {name: getattr(types, name) for name in types.__all__}
+globals().update(_TYPES | _INTRINSICS)
+__all__ += [*_TYPES, *_INTRINSICS]
+
+if _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _Any: ...

@@ -39,7 +39,7 @@ class DeviceNDArray:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._array.typestr)
+        return np.dtype(self._array.dtype)
 
     @property
     def ndim(self) -> int:
@@ -76,7 +76,8 @@ class DeviceNDArray:
             "version": 3,
             "shape": self.shape,
             "strides": None if self.is_c_contiguous() else self.strides,
-            "typestr": self._array.typestr,
+            "typestr": self.dtype.str,
+            **({"descr": self.dtype.descr} if self.dtype.names else {}),
             "data": (self._array.address if self.size else 0, self._array.readonly),
             "stream": _LEGACY_STREAM,
         }
@@ -123,7 +124,9 @@ class DeviceNDArray:
         """Set the elements of a view, converting and broadcasting `value` as NumPy does."""
         view = self._view(_views.subscript(self.shape, self.strides, key if isinstance(key, tuple) else (key,)))
         values = np.empty(view.shape, view.dtype)
-        values[...] = value if isinstance(value, int | float | complex | list | tuple) else host_array(value)
+        values[...] = (
+            value if isinstance(value, int | float | complex | str | bytes | list | tuple) else host_array(value)
+        )
         view.copy_to_device(values)
 
     @property
@@ -166,14 +169,16 @@ class DeviceNDArray:
             if left_over:
                 raise ValueError(f"the last axis has {shape[-1] * itemsize} bytes, which do not divide into {dtype}")
             shape, strides = (*shape[:-1], extent), (*strides[:-1], dtype.itemsize)
-        return self._wrap(self._array.view(0, dtype.str, shape, strides))
+        return self._wrap(self._array.view(0, dtype, shape, strides))
 
     def _view(self, geometry: _views.Geometry) -> "DeviceNDArray":
-        return self._wrap(self._array.view(geometry.offset, self._array.typestr, geometry.shape, geometry.strides))
+        return self._wrap(self._array.view(geometry.offset, self.dtype, geometry.shape, geometry.strides))
 
 
 def host_array(source: Any) -> NDArray[Any]:
     """`source` as a plain NumPy array, which is a copy if it is on the device."""
+    if isinstance(source, DeviceNDArray):
+        return source.copy_to_host()
     if (description := getattr(source, "__cuda_array_interface__", None)) is not None:
         return DeviceNDArray._wrap(_kdrv.Array.from_interface(description, source, True)).copy_to_host()
     # The first test spares the usual array the import of `np.ma`.

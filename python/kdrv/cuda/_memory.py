@@ -24,14 +24,14 @@ def device_array(
     if not all(0 <= extent < 2**63 for extent in extents):
         raise ValueError(f"the shape {extents} has an extent that is negative or too large")
     if strides is None:
-        return DeviceNDArray._wrap(_kdrv.Array(dtype.str, extents, fortran))
+        return DeviceNDArray._wrap(_kdrv.Array(dtype, extents, fortran))
 
     steps = _views.integers(strides)
     if len(steps) != len(extents):
         raise ValueError(f"the shape {extents} and the strides {steps} differ in length")
     reaches = [step * max(extent - 1, 0) for extent, step in zip(extents, steps, strict=True)]
     memory = device_array(sum(map(abs, reaches)) + dtype.itemsize, np.uint8)._array
-    return DeviceNDArray._wrap(memory.view(-sum(reach for reach in reaches if reach < 0), dtype.str, extents, steps))
+    return DeviceNDArray._wrap(memory.view(-sum(reach for reach in reaches if reach < 0), dtype, extents, steps))
 
 
 def device_array_like(ary: Any, stream: Any = 0) -> DeviceNDArray:

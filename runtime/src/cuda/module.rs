@@ -1,5 +1,6 @@
 //! Loading PTX, alone or linked with foreign code.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_void};
 use std::ptr;
 
@@ -49,6 +50,8 @@ struct Link {
     gpu: &'static Gpu,
     state: sys::CUlinkState,
     log: Log,
+    /// Whether the driver has refused some PTX for its version.
+    met_newer_ptx: Cell<bool>,
 }
 
 impl Link {
@@ -57,7 +60,7 @@ impl Link {
         let (count, options, values) = log.as_raw();
         // SAFETY: there is a value for each option, and they are on the heap until the link has been destroyed.
         let status = gpu.enter(|| unsafe { sys::cuLinkCreate_v2(count, options, values, &mut state) });
-        log.check(gpu, status, "start the linker").map(|()| Link { gpu, state, log })
+        log.check(gpu, status, "start the linker").map(|()| Link { gpu, state, log, met_newer_ptx: Cell::new(false) })
     }
 
     fn add(&self, name: &str, kind: LinkKind, bytes: &[u8]) -> Result<()> {
@@ -78,7 +81,7 @@ impl Link {
             let (start, no_options, no_values) = (data.as_mut_ptr().cast(), ptr::null_mut(), ptr::null_mut());
             sys::cuLinkAddData_v2(self.state, kind, start, data.len(), label.as_ptr(), 0, no_options, no_values)
         });
-        self.log.check(self.gpu, status, &format!("link `{name}`"))
+        self.check(status, name)
     }
 
     /// The cubin, which lives as long as the link.
@@ -86,7 +89,12 @@ impl Link {
         let (mut cubin, mut bytes) = (ptr::null_mut(), 0);
         // SAFETY: the link is alive.
         let status = self.gpu.enter(|| unsafe { sys::cuLinkComplete(self.state, &mut cubin, &mut bytes) });
-        self.log.check(self.gpu, status, &format!("link `{entry}`")).map(|()| cubin.cast_const())
+        self.check(status, entry).map(|()| cubin.cast_const())
+    }
+
+    fn check(&self, status: CUresult, name: &str) -> Result<()> {
+        self.met_newer_ptx.set(status == CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+        self.log.check(self.gpu, status, &format!("link `{name}`"))
     }
 }
 
@@ -105,11 +113,20 @@ impl Module {
             // SAFETY: the text ends with a NUL.
             return unsafe { Module::from_image(gpu, image.as_ptr().cast(), entry) };
         }
-        let link = Link::new(gpu)?;
-        link.add(entry, LinkKind::Ptx, ptx.as_bytes())?;
-        links.iter().try_for_each(|input| link.add(&input.name, input.kind, &input.bytes))?;
-        // SAFETY: it is a cubin, and the link outlives the call.
-        unsafe { Module::from_image(gpu, link.complete(entry)?, entry) }
+        // NVRTC stamps its own version on PTX, and is often newer than the driver. The assembler checks each
+        // instruction against the version that is stated, so stating an older one can only make it refuse.
+        let mut links = links.to_vec();
+        loop {
+            let link = Link::new(gpu)?;
+            let add_all = || links.iter().try_for_each(|input| link.add(&input.name, input.kind, &input.bytes));
+            let added = link.add(entry, LinkKind::Ptx, ptx.as_bytes()).and_then(|()| add_all());
+            match added.and_then(|()| link.complete(entry)) {
+                // SAFETY: it is a cubin, and the link outlives the call.
+                Ok(cubin) => return unsafe { Module::from_image(gpu, cubin, entry) },
+                Err(_) if link.met_newer_ptx.get() && crate::link::lower_newest_ptx(&mut links) => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// # Safety

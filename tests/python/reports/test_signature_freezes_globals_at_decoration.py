@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from kdrv import cuda
+from kdrv import cuda, int64
 
 TAPS = 3
 
 
 def sum_taps(out):
+    window = cuda.local.array(TAPS, int64)
     for k in range(TAPS):
-        out[0] += k + 1
+        window[k] = k + 1
+    for k in range(len(window)):
+        out[0] += window[k]
 
 
 def launch(kernel):

@@ -1,0 +1,123 @@
+"""Functions that are written in another language, and the code that `link=` gives for them."""
+
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn
+
+from kdrv import _kdrv, _signatures
+
+
+class LinkableCode:
+    """The contents of a file to link. A `StringIO` or a `BytesIO` is read when a kernel is compiled."""
+
+    _extension: ClassVar[str] = ""
+
+    def __init__(self, data: str | bytes | io.StringIO | io.BytesIO, name: str | None = None) -> None:
+        if not isinstance(data, str | bytes | bytearray | memoryview | io.StringIO | io.BytesIO):
+            raise TypeError(f"code to link is text or bytes, not a `{type(data).__name__}`")
+        self._data = data
+        self.name = name or f"<unnamed-{self._extension}>"
+
+    @property
+    def data(self) -> str | bytes:
+        return self._data.getvalue() if isinstance(self._data, io.StringIO | io.BytesIO) else self._data
+
+
+class CUSource(LinkableCode):
+    """CUDA C++, which NVRTC compiles."""
+
+    _extension = "cu"
+
+
+class PTXSource(LinkableCode):
+    """PTX."""
+
+    _extension = "ptx"
+
+
+class Cubin(LinkableCode):
+    """A relocatable cubin."""
+
+    _extension = "cubin"
+
+
+class Fatbin(LinkableCode):
+    """A fatbin of relocatable code."""
+
+    _extension = "fatbin"
+
+
+class Object(LinkableCode):
+    """A host object file with relocatable device code."""
+
+    _extension = "o"
+
+
+class Archive(LinkableCode):
+    """A static library of such object files."""
+
+    _extension = "a"
+
+
+Link = str | os.PathLike[str] | LinkableCode
+
+
+class ExternFunction:
+    """What `declare_device` gives."""
+
+    def __init__(self, name: str, signature: str, link: list[Link], use_cooperative: bool, abi: str) -> None:
+        self.name = name
+        self._link = link
+        self._use_cooperative = use_cooperative
+        self._kdrv_foreign = (name, signature, abi == "c")
+
+    def __repr__(self) -> str:
+        return f"<kdrv foreign function {self.name}>"
+
+    def __call__(self, *args: object) -> NoReturn:
+        raise TypeError(f"`{self.name}` is a foreign device function: call it from a kernel")
+
+
+def declare_device(
+    name: str, sig: Any, link: Link | Iterable[Link] | None = None, use_cooperative: bool = False, abi: str = "numba"
+) -> ExternFunction:
+    """Declare a function that kernels may call, and that `link` or the kernel's own `link=` defines.
+
+    In Numba's convention it takes a pointer to its result first, and returns 0; `abi="c"` is C's. `use_cooperative`
+    says that it synchronises the grid.
+    """
+    if abi not in ("numba", "c"):
+        raise ValueError(f"abi must be 'numba' or 'c', not {abi!r}")
+    if not isinstance(name, str) or not (name.isascii() and name.replace("$", "_").isidentifier()):
+        raise ValueError(f"{name!r} is not the name of a function in C")
+    declared = _signatures.declare(sig, pointers=True)
+    if declared.forms is not None:
+        raise TypeError(f"a foreign function takes numbers and pointers to numbers, and `{sig}` has other types")
+    if isinstance(sig, tuple) or str(sig).lstrip().startswith("("):
+        raise TypeError(f"the signature of `{name}` must give its return type, as in 'float32(float32)' or 'void()'")
+    return ExternFunction(name, _kdrv.normalized_signature(declared.text), links_of(link), use_cooperative, abi)
+
+
+def links_of(link: Any) -> list[Link]:
+    """What a `link=` names."""
+    links = [] if link is None else list(link) if isinstance(link, list | tuple | set | frozenset) else [link]
+    for item in links:
+        if not isinstance(item, str | os.PathLike | LinkableCode):
+            raise TypeError(f"`link` takes paths, and objects such as cuda.CUSource, not a `{type(item).__name__}`")
+    return links
+
+
+def gather(link: Any, called: list[ExternFunction]) -> tuple[list[tuple[str, str, bytes]], bool]:
+    """The name, extension and contents of all that a kernel links, and whether it must launch cooperatively."""
+    links = [*links_of(link), *(item for function in called for item in function._link)]
+    return [_read(item) for item in links], any(function._use_cooperative for function in called)
+
+
+def _read(item: Link) -> tuple[str, str, bytes]:
+    if isinstance(item, LinkableCode):
+        data = item.data
+        return item.name, item._extension, data.encode() if isinstance(data, str) else bytes(data)
+    path = Path(item)
+    return str(path.absolute()), path.suffix.removeprefix("."), path.read_bytes()

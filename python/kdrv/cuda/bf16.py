@@ -1,0 +1,5 @@
+"""Arithmetic on bfloat16, for use inside kernels."""
+
+from kdrv.cuda._intrinsics import members_of as _members_of
+
+__getattr__ = _members_of("bf16")

@@ -1,0 +1,243 @@
+//! A Python function as a kernel at each signature: choosing one for a call, and compiling it the first time.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use kdrv::dialects::KernelOptions;
+use kdrv::frontend::Handle;
+use kdrv::runtime::{self, Arg, LaunchShape, Signature};
+use kdrv::{Compiler, ForeignCode, Kernel, Linkage};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
+
+use crate::arguments::{Arguments, PerArgument};
+use crate::errors::{self, OrRaise};
+use crate::launcher::{self, Launcher};
+use crate::{device, resolve};
+
+/// The number that stands for the forms of a call whose arguments are all plain.
+const PLAIN: usize = 0;
+
+#[pyclass(frozen, module = "kdrv._kdrv")]
+pub(crate) struct Overloads {
+    function: Py<PyAny>,
+    pub(crate) name: String,
+    /// The positional parameters, of which the last may be `*rest`.
+    parameters: Vec<String>,
+    options: KernelOptions,
+    link: Option<Py<PyAny>>,
+    /// Whether signatures were declared, and so no others may be added.
+    declared: bool,
+    /// A number for each tuple of forms that has been met, so that comparing them runs no Python code.
+    form_numbers: Py<PyDict>,
+    /// Never locked while Python code runs.
+    overloads: RwLock<Vec<Arc<Overload>>>,
+}
+
+/// The kernel for arguments of one kind.
+pub(crate) struct Overload {
+    pub(crate) kernel: Kernel,
+    forms: usize,
+    /// The types of a call's flat arguments. The kernel takes the captured arrays too.
+    signature: Signature,
+    /// The device arrays that it reads in place.
+    pub(crate) captured: Vec<Py<PyAny>>,
+    exceptions: Vec<(String, Py<PyAny>)>,
+}
+
+/// The flat signature of a declaration, and the forms of its arguments unless all are plain.
+type Declaration<'py> = (String, Option<Bound<'py, PyTuple>>);
+
+#[pymethods]
+impl Overloads {
+    #[new]
+    fn new(
+        function: &Bound<PyAny>,
+        parameters: Vec<String>,
+        signatures: Vec<Declaration>,
+        options: &Bound<PyDict>,
+    ) -> PyResult<Overloads> {
+        let py = function.py();
+        let overloads = Overloads {
+            function: function.clone().unbind(),
+            name: function.getattr("__name__")?.extract()?,
+            parameters,
+            options: resolve::options(options).map_err(PyTypeError::new_err)?,
+            link: options.get_item("link")?.map(Bound::unbind),
+            declared: !signatures.is_empty(),
+            form_numbers: PyDict::new(py).unbind(),
+            overloads: RwLock::default(),
+        };
+        for (signature, forms) in signatures {
+            overloads.define(py, signature.parse::<Signature>().or_raise()?, forms.as_ref())?;
+        }
+        Ok(overloads)
+    }
+
+    /// What `kernel[configuration]` gives.
+    fn configure(this: &Bound<Self>, configuration: &Bound<PyAny>) -> PyResult<Launcher> {
+        Launcher::new(this.clone().unbind(), configuration)
+    }
+
+    /// The flat argument types of each overload, in the order of their definition.
+    fn signatures(&self) -> Vec<Vec<String>> {
+        let types = |overload: &Arc<Overload>| overload.signature.args.iter().map(ToString::to_string).collect();
+        self.overloads.read().unwrap_or_else(PoisonError::into_inner).iter().map(types).collect()
+    }
+
+    fn max_cooperative_grid_blocks(
+        &self,
+        position: usize,
+        block: &Bound<PyAny>,
+        shared: &Bound<PyAny>,
+    ) -> PyResult<u32> {
+        let overload = self.overloads.read().unwrap_or_else(PoisonError::into_inner).get(position).cloned();
+        let overload = overload.ok_or_else(|| PyTypeError::new_err("there is no such overload"))?;
+        let (py, sizes, shared) = (block.py(), launcher::dimensions("block", block)?, launcher::shared_bytes(shared)?);
+        let (device, block) = (device::current(py)?, LaunchShape::checked_block(&sizes).or_raise()?);
+        py.detach(|| overload.kernel.max_cooperative_grid_blocks(device, block, shared)).or_raise()
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.function)?;
+        visit.call(&self.link)?;
+        visit.call(&self.form_numbers)
+    }
+}
+
+impl Overloads {
+    /// The overload for a call, and all the arguments of its launch.
+    pub(crate) fn bind<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<(Arc<Overload>, Arguments<'py>)> {
+        let mut arguments = self.convert(objects)?;
+        let overload = self.overload_for(objects.py(), &arguments.as_args(), arguments.forms(objects)?.as_ref())?;
+        overload.captured.iter().try_for_each(|array| arguments.push_leaf(array.bind(objects.py())))?;
+        Ok((overload, arguments))
+    }
+
+    fn overload_for(&self, py: Python<'_>, args: &[Arg], forms: Option<&Bound<PyTuple>>) -> PyResult<Arc<Overload>> {
+        let number = self.number_of(forms)?;
+        let overloads = self.overloads.read().unwrap_or_else(PoisonError::into_inner);
+        let candidates = || overloads.iter().filter(|overload| overload.forms == number);
+        if self.declared {
+            if candidates().next().is_none() {
+                return Err(PyTypeError::new_err(format!(
+                    "the arguments fit no signature of `{}`: they differ in a tuple, a record, a time or a constant",
+                    self.name
+                )));
+            }
+            let chosen = Signature::choose(candidates().map(|overload| &overload.signature), args).or_raise()?;
+            return Ok(candidates().nth(chosen).expect("the choice is among the candidates").clone());
+        }
+        let types: PerArgument<_> = args.iter().map(Arg::arg_type).collect();
+        if let Some(overload) = candidates().find(|overload| overload.signature.args[..] == types[..]) {
+            return Ok(overload.clone());
+        }
+        drop(overloads);
+        self.define(py, Signature::of(args), forms)
+    }
+
+    fn number_of(&self, forms: Option<&Bound<PyTuple>>) -> PyResult<usize> {
+        static UNUSED: AtomicUsize = AtomicUsize::new(PLAIN + 1);
+        let Some(forms) = forms else { return Ok(PLAIN) };
+        let numbers = self.form_numbers.bind(forms.py());
+        numbers.call_method1("setdefault", (forms, UNUSED.fetch_add(1, Ordering::Relaxed)))?.extract()
+    }
+
+    /// Runs the front end, which freezes the globals that the function reads.
+    fn define(&self, py: Python<'_>, signature: Signature, forms: Option<&Bound<PyTuple>>) -> PyResult<Arc<Overload>> {
+        let function = resolve::function(self.function.bind(py)).map_err(kdrv::Error::from).or_raise()?;
+        let each_form = forms.into_iter().flatten().map(|form| resolve::form(&form));
+        let function = function.with_forms(each_form.collect::<PyResult<_>>()?);
+        let (kernel, uses) = compiler(py)?.define(&function, &signature, &self.options).or_raise()?;
+
+        let held = |handle: &Handle| resolve::held(py, handle).expect("the resolver makes every handle").unbind();
+        let new = Arc::new(Overload {
+            kernel: kernel.linked_with(self.linkage(py, uses.foreign.iter().map(held).collect())?),
+            forms: self.number_of(forms)?,
+            signature,
+            captured: uses.arrays.iter().map(held).collect(),
+            exceptions: uses.exceptions.iter().map(|(name, class)| (name.clone(), held(class))).collect(),
+        });
+        let mut overloads = self.overloads.write().unwrap_or_else(PoisonError::into_inner);
+        // Another thread may have defined it meanwhile, and its view of the globals stands.
+        let earlier = overloads.iter().find(|known| (known.forms, &known.signature) == (new.forms, &new.signature));
+        Ok(earlier.cloned().unwrap_or_else(|| {
+            overloads.push(new.clone());
+            new.clone()
+        }))
+    }
+
+    fn linkage(&self, py: Python<'_>, declarations: Vec<Py<PyAny>>) -> PyResult<Linkage> {
+        let gathered = py.import("kdrv.cuda._foreign")?.call_method1("gather", (&self.link, declarations))?;
+        let (files, cooperative): (Vec<(String, String, Bound<PyBytes>)>, bool) = gathered.extract()?;
+        let mut linkage = Linkage::default();
+        linkage.cooperative = cooperative;
+        for (name, extension, bytes) in files {
+            linkage.add(ForeignCode::new(name, &extension, bytes.as_bytes()).or_raise()?);
+        }
+        Ok(linkage)
+    }
+
+    fn convert<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Arguments<'py>> {
+        let variadic = self.parameters.last().is_some_and(|last| last.starts_with('*'));
+        let (name, wanted, given) = (&self.name, self.parameters.len() - usize::from(variadic), objects.len());
+        if given < wanted || (given > wanted && !variadic) {
+            let least = if variadic { "at least " } else { "" };
+            let (plural, list) = (if wanted == 1 { "" } else { "s" }, self.parameters.join(", "));
+            return Err(PyTypeError::new_err(format!(
+                "`{name}({list})` takes {least}{wanted} argument{plural}, not {given}"
+            )));
+        }
+        let mut arguments = Arguments::default();
+        for (position, object) in objects.iter().enumerate() {
+            if let Err(error) = arguments.push(position, &object) {
+                let parameter = &self.parameters[position.min(self.parameters.len() - 1)];
+                let note = format!("in the argument `{parameter}` of the kernel `{name}`");
+                error.value(object.py()).call_method1("add_note", (note,))?;
+                return Err(error);
+            }
+        }
+        Ok(arguments)
+    }
+}
+
+impl Overload {
+    /// The exception for a launch that has failed.
+    pub(crate) fn exception(&self, py: Python<'_>, error: kdrv::Error) -> PyErr {
+        if let Some(runtime::Error::Raised { exception, message, .. }) = error.runtime() {
+            let own =
+                self.exceptions.iter().find(|(name, _)| name == exception).map(|(_, class)| class.bind(py).clone());
+            if let Some(class) = own.or_else(|| py.import("builtins").ok()?.getattr(exception).ok()) {
+                return errors::instance_of(&class, message).map_or_else(|failure| failure, PyErr::from_value);
+            }
+        }
+        errors::from_driver(error)
+    }
+}
+
+/// A compiler that also looks for NVIDIA's files among the installed packages.
+fn compiler(py: Python<'_>) -> PyResult<Compiler> {
+    let folders = py.import("sys")?.getattr("path")?.cast_into::<PyList>()?;
+    let folders = folders.iter().filter_map(|folder| folder.extract::<PathBuf>().ok());
+    Ok(folders.fold(Compiler::from_env().or_raise()?, Compiler::toolkit_root))
+}
+
+/// Checks the keywords of `cuda.jit`.
+#[pyfunction]
+pub(crate) fn check_options(options: &Bound<PyDict>) -> PyResult<()> {
+    resolve::options(options).map(drop).map_err(PyTypeError::new_err)
+}
+
+/// The usual spelling of a signature, which may have a result.
+#[pyfunction]
+pub(crate) fn normalized_signature(text: &str) -> PyResult<String> {
+    let (signature, result) = Signature::parse_with_result(text).or_raise()?;
+    let spelling = signature.to_string();
+    Ok(match result {
+        Some(result) => spelling.replacen("void", &result.to_string(), 1),
+        None => spelling,
+    })
+}

@@ -99,6 +99,14 @@ impl Function {
         Signature { args: named.map(|parameter| uses.guess(&parameter.name)).collect() }
     }
 
+    /// The enclosed variables that it assigns through `nonlocal`.
+    pub(crate) fn writes(&self) -> Vec<Name> {
+        if self.enclosed.is_empty() {
+            return Vec::new();
+        }
+        self.def.outer_writes().into_iter().filter(|name| self.enclosed.contains(name)).collect()
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.def, &other.def)
             && (self.identity, &self.prototypes, self.fastmath) == (other.identity, &other.prototypes, other.fastmath)

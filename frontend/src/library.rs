@@ -1,11 +1,12 @@
 //! The modules that kdrv knows without importing them, and what a kernel may use of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::f64::consts;
 use std::sync::LazyLock;
 
 use kdrv_runtime::{ArgType, Scalar};
 
+use crate::dtype::Dtype;
 use crate::object::Object;
 
 /// The path of all that kernels may use, and of the modules on the way.
@@ -13,6 +14,13 @@ static PATHS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
     let with_parents = |path: &'static str| path.match_indices('.').map(move |(end, _)| &path[..end]).chain([path]);
     crate::emit::library_names().flat_map(with_parents).collect()
 });
+
+static VECTORS: LazyLock<BTreeMap<String, Dtype>> = LazyLock::new(|| Dtype::vectors().collect());
+
+/// The builtin exceptions that a file may name.
+const EXCEPTIONS: &str = "Exception ArithmeticError AssertionError AttributeError FloatingPointError IndexError KeyError \
+    LookupError MemoryError NameError NotImplementedError OSError OverflowError RecursionError RuntimeError \
+    StopIteration SystemError TimeoutError TypeError ValueError ZeroDivisionError";
 
 const CONSTANTS: [(&str, f64); 5] =
     [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY), ("nan", f64::NAN)];
@@ -79,6 +87,9 @@ pub fn member(parent: &str, name: &str) -> Object {
     match (parent, ty, constant) {
         (_, Some(ty), _) => Object::Type(ty),
         ("math" | "cmath" | "numpy", _, Some((_, value))) => Object::Float(*value),
+        ("cuda", ..) if let Some(vector) = VECTORS.get(&format!("cuda.{name}")) => Object::Dtype(vector.clone()),
+        ("numpy", ..) if name == "newaxis" => Object::None,
+        ("builtins", ..) if name == "Ellipsis" => Object::Ellipsis,
         ("numba" | "types", ..) if matches!(name, "void" | "none") => Object::Library("types.void".into()),
         _ => unaliased(&format!("{parent}.{name}")),
     }
@@ -97,7 +108,14 @@ fn numpy_type(name: &str) -> Option<Scalar> {
 
 /// The builtin called `name`.
 pub fn builtin(name: &str) -> Option<Object> {
-    members("builtins").any(|known| known == name).then(|| member("builtins", name))
+    let mut known = members("builtins").chain(EXCEPTIONS.split_whitespace()).chain(["Ellipsis"]);
+    known.any(|known| known == name).then(|| member("builtins", name))
+}
+
+/// The name of the builtin exception at `path`.
+pub fn exception(path: &str) -> Option<&str> {
+    let is_known = |name: &&str| name.ends_with("Error") || EXCEPTIONS.split_whitespace().any(|known| known == *name);
+    path.strip_prefix("builtins.").filter(is_known)
 }
 
 /// The names that `from module import *` binds, as far as kdrv knows them.
@@ -120,7 +138,7 @@ pub fn members(module: &str) -> impl Iterator<Item = &'static str> {
 
 /// Whether a kernel may mention the object at `path`.
 pub fn is_supported(path: &str) -> bool {
-    PACKAGES.contains(&path) || path == "types" || PATHS.contains(path)
+    PACKAGES.contains(&path) || path == "types" || PATHS.contains(path) || exception(path).is_some()
 }
 
 /// The candidate that `name` is most likely a misspelling of.

@@ -94,6 +94,17 @@ pub struct Captured {
     pub contents: Contents,
 }
 
+impl Captured {
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        (&self.dtype, &self.shape) == (&other.dtype, &other.shape)
+            && match (&self.contents, &other.contents) {
+                (Contents::Frozen(a), Contents::Frozen(b)) => std::ptr::eq(a, b) || a == b,
+                (Contents::Device(_), Contents::Device(_)) => self.identity == other.identity,
+                _ => false,
+            }
+    }
+}
+
 /// The items of a [`Captured`] array.
 pub enum Contents {
     /// A copy of a host array, in C order.

@@ -42,24 +42,38 @@ impl<'m> Emitter<'_, 'm> {
         required: [&str; N],
         optional: [&str; M],
     ) -> Result<([Given<'a, 'm>; N], [Option<Given<'a, 'm>>; M]), Diagnostic> {
-        if call.positional.len() > N + M {
-            let wanted = if M == 0 { N.to_string() } else { format!("{N} to {}", N + M) };
+        let slots = self.slots(call, &[&required[..], &optional].concat(), N)?;
+        let needed = std::array::from_fn(|slot| slots[slot].expect("no required argument is missing"));
+        Ok((needed, std::array::from_fn(|slot| slots[N + slot])))
+    }
+
+    /// The argument for each of `parameters`, of which the first so many are `required`.
+    pub(super) fn slots<'a>(
+        &self,
+        call: &Call<'a, 'm>,
+        parameters: &[&str],
+        required: usize,
+    ) -> Result<Vec<Option<Given<'a, 'm>>>, Diagnostic> {
+        let most = parameters.len();
+        if call.positional.len() > most {
+            let wanted = if required == most { most.to_string() } else { format!("{required} to {most}") };
             return Err(self.arity(call.name, &wanted, call.positional));
         }
         let given = |value, place: usize| Given { value, range: call.ranges.get(place).copied().unwrap_or(self.here) };
-        let mut slots: Vec<_> = (0..N + M).map(|place| Some(given(call.positional.get(place)?, place))).collect();
+        let mut slots: Vec<_> = (0..most).map(|place| Some(given(call.positional.get(place)?, place))).collect();
         for (place, (name, value)) in call.keywords.iter().enumerate() {
-            let slot = required.iter().chain(&optional).position(|parameter| *parameter == &**name);
+            let slot = parameters.iter().position(|parameter| *parameter == &**name);
             let slot = slot.ok_or_else(|| self.error(format!("`{}` has no parameter `{name}`", call.name)))?;
             if slots[slot].replace(given(value, call.positional.len() + place)).is_some() {
                 return Err(self.error(format!("`{}` is given `{name}` twice", call.name)));
             }
         }
-        if let Some(missing) = slots[..N].iter().position(Option::is_none) {
-            return Err(self.error(format!("`{}` is given no value for `{}`", call.name, required[missing])));
+        match slots[..required].iter().position(Option::is_none) {
+            Some(missing) => {
+                Err(self.error(format!("`{}` is given no value for `{}`", call.name, parameters[missing])))
+            }
+            None => Ok(slots),
         }
-        let needed = std::array::from_fn(|slot| slots[slot].expect("no required argument is missing"));
-        Ok((needed, std::array::from_fn(|slot| slots[N + slot])))
     }
 
     pub(super) fn arity(&self, name: &str, wanted: &str, given: &[Value<'m>]) -> Diagnostic {

@@ -1,68 +1,27 @@
-//! Calls. A device function becomes one `simt.func` for each set of argument types.
+//! Calls: of device functions, of foreign ones, and of whatever else can be called.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use kdrv_dialects::{Attr, Builder, Diagnostic, Op};
+use kdrv_dialects::Diagnostic;
 use kdrv_runtime::ArgType;
 
 use super::call::Call;
-use super::value::{Leaf, Shape, Value};
-use super::{Emitter, Parameter, Result, Unit, remove_unused_values, shape_of};
+use super::closures::Closure;
+use super::value::{GroupKind, Leaf, Number, Shape, Value};
+use super::{Emitter, Parameter, Result, shape_of};
 use crate::arguments::{self, Argument};
-use crate::object::{Object, Prototype};
+use crate::object::{Foreign, Object, Prototype};
 use crate::syntax::{Expr, ExprKind, Name};
 use crate::{Function, typing};
-
-const MAX_CALL_DEPTH: usize = 64;
-
-/// A device function that has been compiled.
-#[derive(Clone)]
-pub struct Instance {
-    function: Arc<Function>,
-    parameters: Vec<Parameter>,
-    symbol: String,
-    result: Shape,
-}
-
-impl<'m> Unit<'m> {
-    /// Removes the functions that only discarded attempts at a loop, or a kernel that failed, would have called.
-    pub(super) fn remove_uncalled_functions(&self, kernel: Option<Op<'m>>) {
-        let (mut called, mut pending) = (BTreeSet::new(), Vec::from_iter(kernel));
-        while let Some(caller) = pending.pop().filter(|_| !self.instances.is_empty()) {
-            for call in caller.walk().into_iter().filter(|op| op.name() == "simt.call") {
-                if let Some(Attr::Symbol(callee)) = call.attr("callee")
-                    && called.insert(callee.clone())
-                {
-                    pending.extend(self.module.symbol(&callee));
-                }
-            }
-        }
-        for instance in self.instances.iter().filter(|instance| !called.contains(&instance.symbol)) {
-            self.module.remove_symbol(&instance.symbol);
-        }
-    }
-
-    fn new_symbol(&self, function: &Function) -> String {
-        let name = function.name().trim_matches(['<', '>']);
-        let earlier = self.instances.iter().filter(|other| other.function.name().trim_matches(['<', '>']) == name);
-        match earlier.count() {
-            0 => format!("{}.{name}", self.symbol),
-            count => format!("{}.{name}.{count}", self.symbol),
-        }
-    }
-}
 
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn call(&mut self, callee: &Expr, arguments: &[Expr], keywords: &[(Name, Expr)]) -> Result<Value<'m>> {
         let target = self.expression(callee)?;
+        let target = self.present(&target);
         let values = self.spread(arguments)?;
         let mut named = Vec::new();
         for (name, value) in keywords {
             named.push((name.clone(), self.expression(value)?));
-        }
-        if let Value::Static(Object::Function(function)) = &target {
-            return Ok(self.call_function(function, values, named)?);
         }
         let source = self.function.source.clone();
         let name = source.snippet(callee.range);
@@ -71,8 +30,32 @@ impl<'m> Emitter<'_, 'm> {
         let ranges: Vec<_> = written.filter(|_| !is_spread).map(|argument| argument.range).collect();
         let call = Call { path: "", name, positional: &values, keywords: &named, ranges: &ranges };
         let result = match &target {
+            Value::Static(Object::Function(function)) => {
+                // Only an inner function's own name holds it bare, and that shares the variables around it.
+                let enclosed = if function.enclosed.is_empty() {
+                    Vec::new()
+                } else {
+                    self.enclose(function, &[], &mut Vec::new())?
+                };
+                Some(self.call_function(function, &enclosed, &call)?)
+            }
+            Value::Group(GroupKind::Closure(Closure { function, is_sealed }), parts) => {
+                let parts = if *is_sealed { parts.to_vec() } else { self.enclose(function, parts, &mut Vec::new())? };
+                Some(self.call_function(function, &parts, &call)?)
+            }
+            Value::Group(GroupKind::Method(path), receiver) => {
+                Some(self.method_call(&receiver[0], &Call { path, ..call })?)
+            }
             Value::Static(Object::Library(path)) => self.library_call(&Call { path, ..call })?,
-            Value::Static(Object::Type(ArgType::Scalar(ty))) => Some(self.cast_call(*ty, &call)?),
+            Value::Static(Object::Type(ArgType::Scalar(ty))) => {
+                let plain =
+                    |value| super::time::as_time(value).map_or_else(|| self.plain(value), |(_, count)| count.into());
+                let positional = &values.iter().map(plain).collect::<Vec<_>>();
+                Some(self.strong(self.cast_call(*ty, &Call { positional, ..call })?))
+            }
+            Value::Static(Object::Dtype(dtype)) => Some(self.construct(dtype, &call)?),
+            Value::Static(Object::TupleClass(fields, defaults)) => Some(self.named_tuple(fields, defaults, &call)?),
+            Value::Static(Object::Foreign(foreign)) => Some(self.call_foreign(foreign, &call)?),
             _ => None,
         };
         result.ok_or_else(|| {
@@ -81,38 +64,87 @@ impl<'m> Emitter<'_, 'm> {
         })
     }
 
-    fn library_call(&mut self, call: &Call<'_, 'm>) -> Result<Option<Value<'m>>, Diagnostic> {
-        if let Some(result) = self.builtin_call(call)? {
-            return Ok(Some(result));
+    fn call_foreign(&mut self, foreign: &Foreign, call: &Call<'_, 'm>) -> Result<Value<'m>, Diagnostic> {
+        let (values, Prototype { parameters, result }) = (self.positional(call)?, &foreign.prototype);
+        if values.len() != parameters.args.len() {
+            return Err(self.arity(call.name, &parameters.args.len().to_string(), values));
         }
-        self.cuda_call(call)?.map_or_else(|| self.numeric_call(call), |result| Ok(Some(result)))
+        let mut operands = Vec::new();
+        for (value, ty) in values.iter().zip(&parameters.args) {
+            operands.push(match (self.plain(value), ty) {
+                (value, ArgType::Scalar(ty)) => self.coerce(&value, *ty)?.leaf,
+                (Value::Array(array), ArgType::Array(pointer)) if array.element == pointer.element => {
+                    Leaf::Ir(array.ir)
+                }
+                _ => {
+                    return Err(self.error(format!(
+                        "`{}` takes a pointer, {ty}, but is given {}",
+                        call.name,
+                        value.describe()
+                    )));
+                }
+            });
+        }
+        let result = match result {
+            None => None,
+            Some(ArgType::Scalar(ty)) => Some(*ty),
+            Some(_) => return Err(self.error(format!("`{}` returns a pointer, which a kernel cannot use", call.name))),
+        };
+        let known = &mut self.unit.uses.foreign;
+        if !known.iter().any(|handle| Arc::ptr_eq(handle, &foreign.handle)) {
+            known.push(foreign.handle.clone());
+        }
+        let result = self.b().foreign(&foreign.name, &self.emit_all(operands), result, foreign.c_abi);
+        Ok(result.map_or(Value::NONE, |result| Number::of(result).into()))
     }
 
+    /// For an inner function, `held` has its defaults and then its enclosed variables.
     fn call_function(
         &mut self,
         function: &Arc<Function>,
-        positional: Vec<Value<'m>>,
-        keywords: Vec<(Name, Value<'m>)>,
-    ) -> Result<Value<'m>, Diagnostic> {
-        let bound = arguments::bind(&function.def, positional, keywords)
+        held: &[Value<'m>],
+        call: &Call<'_, 'm>,
+    ) -> Result<Value<'m>> {
+        let bound = arguments::bind(&function.def, call.positional.to_vec(), call.keywords.to_vec())
             .map_err(|why| self.error(why).with_note("it is defined here", function.span()))?;
-        let mut values = Vec::new();
-        for argument in bound {
+        let (defaults, enclosed) = held.split_at(held.len() - function.enclosed.len());
+        let (mut defaults, mut values) = (defaults.iter(), Vec::new());
+        for (parameter, argument) in function.def.parameters.iter().zip(bound) {
+            let default = parameter.default.as_ref().and_then(|_| defaults.next());
             values.push(match argument {
-                Argument::Given(value) => Some(value),
-                Argument::Rest(values) => Some(self.checked_tuple(values)?),
-                Argument::Default => None,
+                Argument::Given(value) => Some(self.sealed(&value)?),
+                Argument::Rest(values) => Some(self.sealed(&self.checked_tuple(values)?)?),
+                Argument::Default => default.cloned(),
             });
         }
-        let result = self.follow_prototype(function, &mut values)?;
+        let declared = self.follow_prototype(function, &mut values)?;
+        if function.prototypes.as_ref().is_ok_and(Vec::is_empty)
+            && !self.unit.frames.iter().any(|frame| frame.function.is(function))
+        {
+            // A weak float stays weak within the function.
+            for value in values.iter_mut().flatten() {
+                if let Value::Number(number) = value
+                    && let Some(literal @ Object::Float(_)) = self.literal(*number)
+                {
+                    *value = Value::Static(literal);
+                }
+            }
+        }
+        values.extend(enclosed.iter().cloned().map(Some));
         let shape = |value: &Option<Value>| value.as_ref().map_or(Parameter::Default, |v| Parameter::Passed(v.shape()));
         let instance = self.instance(function, values.iter().map(shape).collect())?;
+        values.extend(instance.arrays.iter().map(|array| Some(self.captured_array(array))));
         let operands = self.emit_all(values.iter().flatten().flat_map(Value::leaves));
-        let results = self.b().call(&instance.symbol, &operands, &instance.result.types());
-        let value = instance.result.assemble(&mut results.into_iter().map(Leaf::Ir));
-        match result {
+        let result = instance.result.expect("an instance to call has a result");
+        let results = self.b().call(&instance.symbol, &operands, &result.types());
+        let mut value = result.assemble(&mut results.into_iter().map(Leaf::Ir));
+        if let (writes @ [_, ..], Some([result, written @ ..])) = (&function.writes()[..], value.clone().as_tuple()) {
+            self.variables.extend(writes.iter().cloned().zip(written.iter().cloned()));
+            value = result.clone();
+        }
+        match declared {
             Some(ArgType::Scalar(ty)) => self.coerce(&value, ty).map(Value::from).map_err(|error| {
-                error.with_note(format!("the signature of `{}` returns {ty}", function.name()), function.span())
+                error.with_note(format!("the signature of `{}` returns {ty}", function.name()), function.span()).into()
             }),
             _ => Ok(value),
         }
@@ -130,7 +162,7 @@ impl<'m> Emitter<'_, 'm> {
         }
         let mut given = Vec::new();
         for (parameter, value) in function.def.parameters.iter().zip(&*values) {
-            given.push(value.clone().map_or_else(|| self.default(function, &parameter.name), Ok)?);
+            given.push(self.plain(&value.clone().map_or_else(|| self.default(function, &parameter.name), Ok)?));
         }
         let conversions = |prototype: &Prototype| {
             let wanted: Vec<_> = prototype.parameters.args.iter().map(shape_of).collect::<Option<_>>()?;
@@ -158,36 +190,5 @@ impl<'m> Emitter<'_, 'm> {
             *slot = Some(self.convert(value, shape));
         }
         Ok(prototypes[best].result.clone())
-    }
-
-    fn instance(&mut self, function: &Arc<Function>, parameters: Vec<Parameter>) -> Result<Instance, Diagnostic> {
-        let is_wanted = |known: &&Instance| known.function.is(function) && known.parameters == parameters;
-        if let Some(known) = self.unit.instances.iter().find(is_wanted) {
-            return Ok(known.clone());
-        }
-        if self.function.is(function) || self.unit.callers.iter().any(|caller| caller.is(function)) {
-            return Err(self.unsupported("recursion").with_help("write it as a loop"));
-        }
-        if self.unit.callers.len() >= MAX_CALL_DEPTH {
-            return Err(self.error(format!("calls nest over {MAX_CALL_DEPTH} deep here")));
-        }
-        let globals = function.globals.clone().unwrap_or_else(|| self.globals.clone());
-        self.unit.callers.push(self.function.clone());
-        let compiled = Emitter::new(self.unit, function, globals, &parameters).and_then(|mut callee| {
-            let result = callee.body()?;
-            Ok((callee.block, callee.emit_all(result.leaves()), result.shape()))
-        });
-        self.unit.callers.pop();
-        let (body, results, result) = compiled.map_err(|error| {
-            let note = format!("`{}` is called here, in `{}`", function.name(), self.function.name());
-            error.with_note(note, self.function.source.span(self.here))
-        })?;
-        let (module, symbol) = (self.unit.module, self.unit.new_symbol(function));
-        let b = Builder::at_end(module.body(), module.location(&function.span()));
-        b.function(&symbol, (body, &results), function.fastmath);
-        remove_unused_values(body);
-        let instance = Instance { function: function.clone(), parameters, symbol, result };
-        self.unit.instances.push(instance.clone());
-        Ok(instance)
     }
 }

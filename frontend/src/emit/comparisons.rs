@@ -6,7 +6,7 @@ use super::value::{GroupKind, Leaf, Number, Value};
 use super::{Emitter, Result};
 use crate::object::Object;
 use crate::syntax::{BinOp, CompareOp, Relation};
-use crate::typing;
+use crate::{host, typing};
 
 /// The types in which two numbers are compared. Unlike Numba's, they keep a signed and an unsigned integer exact.
 fn compared_as(relation: Relation, left: Scalar, right: Scalar) -> Option<[Scalar; 2]> {
@@ -34,7 +34,25 @@ impl<'m> Emitter<'_, 'm> {
         right: &Value<'m>,
     ) -> Result<Number<'m>, Diagnostic> {
         let is_equality = matches!(relation, Relation::Eq | Relation::Ne);
+        if is_equality && [left, right].iter().any(|side| matches!(side, Value::Static(Object::None))) {
+            let is_same = self.identical(left, right)?;
+            return Ok(if relation == Relation::Eq { is_same } else { self.not(is_same) });
+        }
+        if let (Value::Group(GroupKind::Optional, parts), other) | (other, Value::Group(GroupKind::Optional, parts)) =
+            (left, right)
+            && is_equality
+        {
+            let when_none = self.relation(relation, &Value::NONE, other)?;
+            return Ok(self.either(self.number(&parts[0])?, self.relation(relation, &parts[1], other)?, when_none));
+        }
+        let [left, right] = &self.adapted_pair(&self.plain(left), &self.plain(right));
         match (left, right) {
+            (Value::Static(a), Value::Static(b)) if let Some(holds) = host::compare(relation, a, b) => {
+                Ok(Number::bool(holds))
+            }
+            (Value::Group(GroupKind::Member(_), _), Value::Group(GroupKind::Member(_), _)) if is_equality => {
+                Ok(self.ordered(relation, self.identical(left, right)?, Number::bool(true)))
+            }
             (Value::Number(a), Value::Number(b)) if let Some([first, second]) = compared_as(relation, a.ty, b.ty) => {
                 Ok(self.ordered(relation, self.cast(*a, first), self.cast(*b, second)))
             }
@@ -44,10 +62,8 @@ impl<'m> Emitter<'_, 'm> {
             (Value::Static(a), Value::Static(b)) if is_equality => {
                 Ok(Number::bool(a.is(b) == (relation == Relation::Eq)))
             }
-            (Value::Static(Object::None), _) | (_, Value::Static(Object::None)) if is_equality => {
-                Ok(Number::bool(relation == Relation::Ne))
-            }
-            _ => Err(self.refuse_operands(relation.symbol(), &[left, right])),
+            _ => (self.time_relation(relation, left, right).or_else(|| self.text_relation(relation, left, right)))
+                .ok_or_else(|| self.refuse_operands(relation.symbol(), &[left, right])),
         }
     }
 
@@ -82,6 +98,19 @@ impl<'m> Emitter<'_, 'm> {
     fn identical(&self, left: &Value<'m>, right: &Value<'m>) -> Result<Number<'m>, Diagnostic> {
         match (left, right) {
             (Value::Static(a), Value::Static(b)) => Ok(Number::bool(a.is(b))),
+            (Value::Group(GroupKind::Optional, parts), other) | (other, Value::Group(GroupKind::Optional, parts)) => {
+                Ok(self.either(
+                    self.number(&parts[0])?,
+                    self.identical(&parts[1], other)?,
+                    self.identical(&Value::NONE, other)?,
+                ))
+            }
+            (Value::Group(GroupKind::Member(class), a), Value::Group(GroupKind::Member(other), b)) => {
+                match class == other {
+                    true => self.relation(Relation::Eq, &a[0], &b[0]),
+                    false => Ok(Number::bool(false)),
+                }
+            }
             (Value::Static(_), _) | (_, Value::Static(_)) => Ok(Number::bool(false)),
             (Value::Number(a), Value::Number(b)) if [a.ty, b.ty].contains(&Scalar::Bool) => {
                 Ok(if a.ty == b.ty { self.ordered(Relation::Eq, *a, *b) } else { Number::bool(false) })
@@ -91,11 +120,28 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     fn contains(&self, container: &Value<'m>, needle: &Value<'m>) -> Result<Number<'m>, Diagnostic> {
+        let container = &self.present(container);
+        if let (Value::Static(Object::Str(text)), Value::Static(Object::Str(part))) = (container, needle) {
+            return Ok(Number::bool(text.contains(&**part)));
+        }
+        if let (Value::Group(GroupKind::Range, range), Ok(needle)) = (container, self.integer_index(needle)) {
+            let bounds @ [start, _, step] = self.bounds(range)?;
+            let distance = self.int(BinOp::Sub, needle, start);
+            let (position, zero) = (self.int(BinOp::FloorDiv, distance, step), Number::i64(0));
+            let is_within = [
+                self.ordered(Relation::Ge, position, zero),
+                self.ordered(Relation::Lt, position, self.range_length(bounds)),
+            ];
+            let is_hit = self.ordered(Relation::Eq, self.int(BinOp::Mod, distance, step), zero);
+            return Ok(is_within.into_iter().fold(is_hit, |all, test| self.logical(BinOp::And, all, test)));
+        }
         let Some(items) = container.as_tuple() else {
-            let error = self.error(format!("`in` needs a tuple on its right, not {}", container.describe()));
+            let error = self
+                .error(format!("`in` needs a tuple, a range or an array on its right, not {}", container.describe()));
             return Err(error.with_help("write the test as comparisons, or as a loop"));
         };
         if let Value::Number(needle @ Number { leaf: Leaf::Ir(_), .. }) = needle
+            && !self.unit.options.weak_literals
             && let Some((ty, candidates)) = candidates_of_one_type(needle.ty, items)
         {
             let (b, needle) = (self.b(), self.cast(*needle, ty));

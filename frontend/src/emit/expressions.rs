@@ -2,10 +2,13 @@
 
 use kdrv_dialects::{Diagnostic, Scalar};
 
-use super::value::{Number, Value};
+use super::arrays::{Items, Place};
+use super::call::Given;
+use super::value::{GroupKind, Number, Value};
 use super::{Emitter, Result};
 use crate::host;
-use crate::syntax::{CompareOp, Expr, ExprKind, LogicalOp, UnOp};
+use crate::object::Object;
+use crate::syntax::{BinOp, CompareOp, Expr, ExprKind, LogicalOp, UnOp};
 
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn expression(&mut self, expr: &Expr) -> Result<Value<'m>> {
@@ -21,18 +24,15 @@ impl<'m> Emitter<'_, 'm> {
             ExprKind::Name(name) => self.name(name)?,
             ExprKind::Attribute(base, name) => {
                 let base = self.expression(base)?;
-                self.attribute(&base, name)?
+                self.attribute(&self.present(&base), name)?
             }
-            ExprKind::Subscript(base, index) => match self.expression(base)? {
-                Value::Array(array) => {
-                    let element = self.element(array, base, index)?;
-                    self.load(&element).into()
-                }
-                other => match other.as_tuple() {
-                    Some(items) => self.tuple_item(items, index)?,
-                    None => return Err(self.not_indexable(base, &other).into()),
-                },
-            },
+            ExprKind::Subscript(base, index) => {
+                let (container, key) = (self.expression(base)?, self.expression(index)?);
+                self.subscript(
+                    Given { value: &container, range: base.range },
+                    Given { value: &key, range: index.range },
+                )?
+            }
             ExprKind::Tuple(items) => self.tuple_display(items)?,
             ExprKind::Unary(UnOp::Not, operand) => {
                 let holds = self.condition(operand)?;
@@ -40,7 +40,11 @@ impl<'m> Emitter<'_, 'm> {
             }
             ExprKind::Unary(op, operand) => {
                 let operand = self.expression(operand)?;
-                self.unary(*op, &operand)?.into()
+                let function = if *op == UnOp::Minus { "numpy.negative" } else { "numpy.positive" };
+                match self.time_function(function, &[self.present(&operand)]).filter(|_| *op != UnOp::Invert) {
+                    Some(time) => time,
+                    None => self.unary(*op, &operand)?.into(),
+                }
             }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.expression(left)?, self.expression(right)?);
@@ -61,23 +65,58 @@ impl<'m> Emitter<'_, 'm> {
                 self.set_variable(name, value.clone())?;
                 value
             }
-            ExprKind::Lambda(_) => return Err(self.inner_function().into()),
+            ExprKind::Lambda(def) => self.define(def)?,
             ExprKind::List(_) => return Err(self.container("a list").into()),
             ExprKind::Set(_) => return Err(self.container("a set").into()),
             ExprKind::Other(what @ ("a dict" | "a comprehension")) => return Err(self.container(what).into()),
             ExprKind::Other(what) => return Err(self.error(format!("a kernel cannot use {what}")).into()),
-            ExprKind::Slice(_) => return Err(self.unsupported("a slice of an array").into()),
+            ExprKind::Slice(parts) => {
+                let bounds =
+                    parts.iter().map(|part| part.as_ref().map_or(Ok(Value::NONE), |part| self.expression(part)));
+                Value::Group(GroupKind::Slice, bounds.collect::<Result<_>>()?)
+            }
             ExprKind::Starred(_) => return Err(self.error("`*` unpacks only into a tuple or a call").into()),
         })
     }
 
     fn container(&self, what: &str) -> Diagnostic {
-        let help = "use a tuple for a few values, or an array that the host passes in";
+        let help = "use a tuple for a few values, `cuda.local.array` for more, or an array that the host passes in";
         self.error(format!("a kernel cannot use {what}")).with_help(help)
     }
 
-    pub(super) fn inner_function(&self) -> Diagnostic {
-        self.unsupported("a function inside a kernel").with_help("define it outside, with `@cuda.jit(device=True)`")
+    pub(super) fn subscript(&self, base: Given<'_, 'm>, index: Given<'_, 'm>) -> Result<Value<'m>, Diagnostic> {
+        let base = Given { value: &self.present(base.value), ..base };
+        if let Some(place) = self.place(base, index)? {
+            return Ok(self.read(&place));
+        }
+        let position =
+            || self.integer_index(index.value).map_err(|error| error.at(self.function.source.span(index.range)));
+        match (base.value, index.value) {
+            (Value::Group(GroupKind::Tuple(_), items), Value::Group(GroupKind::Slice, parts)) => {
+                self.tuple_slice(items, parts)
+            }
+            (Value::Group(GroupKind::Tuple(_), items), _) => self.tuple_item(items, position()?),
+            (Value::Static(Object::Enum(_)), Value::Static(Object::Str(name))) => self.attribute(base.value, name),
+            (Value::Static(Object::Bytes(bytes)), _) => {
+                let byte = |byte: &u8| self.cast(Number::i64((*byte).into()), Scalar::U8).into();
+                self.tuple_item(&bytes.iter().map(byte).collect::<Vec<_>>(), position()?)
+            }
+            _ => Err(self.not_indexable(base)),
+        }
+    }
+
+    pub(super) fn place_to_write(&self, base: Given<'_, 'm>, index: Given<'_, 'm>) -> Result<Place<'m>, Diagnostic> {
+        let base = Given { value: &self.present(base.value), ..base };
+        self.place(base, index)?.ok_or_else(|| match base.value.as_tuple() {
+            Some(_) => self.error("a tuple cannot be changed").with_help("make a new tuple, or use an array"),
+            None => self.not_indexable(base),
+        })
+    }
+
+    fn not_indexable(&self, base: Given<'_, 'm>) -> Diagnostic {
+        let source = &self.function.source;
+        let error = source.error(base.range, format!("`{}` cannot be indexed", source.snippet(base.range)));
+        error.with_label(format!("this is {}, not an array or a tuple", base.value.describe()))
     }
 
     /// The truth of `expr`. The operands of its `and` and `or` need no common type.
@@ -98,6 +137,12 @@ impl<'m> Emitter<'_, 'm> {
     pub(super) fn truth(&self, value: &Value<'m>) -> Result<Number<'m>, Diagnostic> {
         let known = match value {
             Value::Number(number) => return Ok(self.cast(*number, Scalar::Bool)),
+            Value::Group(GroupKind::Optional, parts) => {
+                return Ok(self.logical(BinOp::And, self.truth(&parts[0])?, self.truth(&parts[1])?));
+            }
+            Value::Group(GroupKind::Member(class), _) if !class.is_int => Some(true),
+            Value::Group(GroupKind::Member(_) | GroupKind::Time(_), count) => return self.truth(&count[0]),
+            Value::Group(GroupKind::Closure(_), _) => Some(true),
             Value::Static(object) => Some(host::truth(object).unwrap_or(true)),
             _ => value.as_tuple().map(|items| !items.is_empty()),
         };
@@ -118,6 +163,8 @@ impl<'m> Emitter<'_, 'm> {
             let holds = self.truth(&value)?;
             let settled = match value {
                 Value::Number(Number { ty: Scalar::Bool, .. }) => Number::bool(op == LogicalOp::Or).into(),
+                // What is true is not `None`.
+                Value::Group(GroupKind::Optional, parts) if op == LogicalOp::Or => parts[1].clone(),
                 other => other,
             };
             value = match op {
@@ -136,7 +183,13 @@ impl<'m> Emitter<'_, 'm> {
             (CompareOp::In { .. }, _) => self.iterable(right)?,
             _ => self.expression(right)?,
         };
-        let holds = self.compare(*op, left, &right)?;
+        let holds = match (op, Items::of(&right)) {
+            (CompareOp::In { negated }, Some(items)) => {
+                let is_found = self.array_contains(&items, left)?;
+                if *negated { self.not(is_found) } else { is_found }
+            }
+            _ => self.compare(*op, left, &right)?,
+        };
         if rest.is_empty() {
             return Ok(holds.into());
         }
@@ -145,8 +198,8 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     pub(super) fn number(&self, value: &Value<'m>) -> Result<Number<'m>, Diagnostic> {
-        match value {
-            Value::Number(number) => Ok(*number),
+        match self.plain(value) {
+            Value::Number(number) => Ok(number),
             _ => Err(self.error(format!("a number is needed here, not {}", value.describe()))),
         }
     }

@@ -10,7 +10,6 @@ use kdrv_dialects::{self as ir, Block, Diagnostic, Op, Scalar};
 
 use super::value::{Leaf, Number, Shape, Value};
 use super::{Emitter, Result, Variables};
-use crate::object::Object;
 use crate::syntax::{BinOp, Name, Range, with_stack};
 
 /// The variable that holds the value of a `return`, or of an arm of a conditional expression.
@@ -83,7 +82,7 @@ impl<'m> Flow<'m> {
 /// Whether `op` only computes its results.
 pub fn is_pure(op: Op<'_>) -> bool {
     op.name().starts_with("num.")
-        || matches!(op.name(), "simt.index" | "simt.extent" | "simt.stride" | "simt.wrap_index")
+        || matches!(op.name(), "simt.index" | "simt.extent" | "simt.stride" | "simt.wrap_index" | "simt.view")
 }
 
 fn is_cheap(block: Block<'_>) -> bool {
@@ -213,13 +212,17 @@ impl<'m> Emitter<'_, 'm> {
             let mut shapes = Vec::new();
             for name in names {
                 let values = paths.map(|path| path.and_then(|path| path.variables.get(name)));
-                let shape = match values.map(|value| value.map(Value::shape)) {
+                let met = values[0].zip(values[1]).map(|(a, b)| self.adapted_pair(a, b).map(Some));
+                let shape = match met
+                    .unwrap_or(values.map(Option::<&Value>::cloned))
+                    .map(|value| value.as_ref().map(Value::shape))
+                {
                     [Some(a), Some(b)] => a.unify(&b).ok_or_else(|| self.mismatch(name, exit, &a, &b))?,
                     [a, b] => a.or(b).expect("one of the paths has the name"),
                 };
                 let leaves = self.in_each(&arms, |this, side| match (paths[side], values[side]) {
                     (_, Some(value)) => Ok(this.convert(value, &shape).leaves()),
-                    (Some(_), None) => Ok(this.zero(&shape)?.leaves()),
+                    (Some(_), None) => Ok(this.zero(&shape).leaves()),
                     (None, None) => Ok(Vec::new()),
                 })?;
                 choices.extend((0..shape.types().len()).map(|k| leaves.each_ref().map(|side| side.get(k).copied())));
@@ -227,7 +230,7 @@ impl<'m> Emitter<'_, 'm> {
             }
             plans.push((exit, is_flagged, shapes));
         }
-        let mut leaves = self.merge(condition, arms.map(|arm| arm.block), &choices)?.into_iter();
+        let mut leaves = self.merge(condition, arms.map(|arm| arm.block), &choices).into_iter();
         let paths = plans.into_iter().map(|(exit, is_flagged, shapes)| {
             let taken = if is_flagged { leaves.next().map(|leaf| Number { ty: Scalar::Bool, leaf }) } else { None };
             let variables = shapes.into_iter().map(|(name, shape)| (name, shape.assemble(&mut leaves))).collect();
@@ -247,15 +250,25 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     /// Puts the two blocks under `condition`, and gives the value of each choice after them.
-    fn merge(&self, condition: Number<'m>, blocks: [Block<'m>; 2], choices: &[Choice<'m>]) -> Result<Vec<Leaf<'m>>> {
+    fn merge(&self, condition: Number<'m>, blocks: [Block<'m>; 2], choices: &[Choice<'m>]) -> Vec<Leaf<'m>> {
         let b = self.b();
+        // An arm that only returns is set apart, so that what is left has the shape of a plain guard.
+        for (side, block) in blocks.into_iter().enumerate() {
+            if let [exit] = block.ops()[..]
+                && exit.name() == "simt.exit"
+                && exit.attr("redundant").is_some()
+            {
+                let taken = if side == 0 { condition } else { self.not(condition) };
+                b.when(taken.emit(b), |b| b.take(exit));
+            }
+        }
         if blocks.into_iter().all(is_cheap) {
             blocks.into_iter().flat_map(Block::ops).for_each(|op| b.take(op));
             let selected = choices.iter().filter_map(|choice| match *choice {
                 [Some(then), Some(otherwise)] => Some(self.select(condition, then, otherwise)),
                 [then, otherwise] => then.or(otherwise),
             });
-            return Ok(selected.collect());
+            return selected.collect();
         }
         let is_empty = blocks.map(|block| block.first_op().is_none());
         let mut yielded: [Vec<ir::Value>; 2] = Default::default();
@@ -270,7 +283,7 @@ impl<'m> Emitter<'_, 'm> {
                 [then, otherwise] => {
                     let ty = then.or(otherwise).expect("a choice has a value in some arm").ty();
                     for side in 0..2 {
-                        let leaf = choice[side].map_or_else(|| self.filler(ty), Ok)?;
+                        let leaf = choice[side].unwrap_or_else(|| self.filler(ty));
                         yielded[side].push(leaf.emit(b.inside(blocks[side])));
                     }
                     None
@@ -283,7 +296,7 @@ impl<'m> Emitter<'_, 'm> {
             _ => b.if_(condition.emit(b), then, otherwise),
         };
         let mut results = results.into_iter().map(Leaf::Ir);
-        Ok(settled.into_iter().filter_map(|leaf| leaf.or_else(|| results.next())).collect())
+        settled.into_iter().filter_map(|leaf| leaf.or_else(|| results.next())).collect()
     }
 
     /// One of two leaves of one type.
@@ -295,6 +308,10 @@ impl<'m> Emitter<'_, 'm> {
             (_, _, Some(false)) => self.logical(BinOp::And, condition, flag(then)).leaf,
             (_, Some(true), _) => self.logical(BinOp::Or, condition, flag(otherwise)).leaf,
             (_, Some(false), _) => self.logical(BinOp::And, self.not(condition), flag(otherwise)).leaf,
+            _ if then.ty().array().is_some() => {
+                let b = self.b();
+                Leaf::Ir(b.if_else(condition.emit(b), |b| vec![then.emit(b)], |b| vec![otherwise.emit(b)])[0])
+            }
             _ => {
                 let b = self.b();
                 Leaf::Ir(b.select(condition.emit(b), then.emit(b), otherwise.emit(b)))
@@ -303,15 +320,10 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     pub(super) fn mismatch(&self, name: &str, exit: Exit, a: &Shape, b: &Shape) -> Diagnostic {
-        let is_none = |shape: &Shape| matches!(shape, Shape::Static(Object::None));
         let (subject, help) = match (name, exit) {
-            (RESULT, Exit::Return) => (
-                format!("`{}` returns", self.function.name()),
-                match is_none(a) || is_none(b) {
-                    true => "end every path with a `return` that has a value",
-                    false => "return the same kind of value everywhere",
-                },
-            ),
+            (RESULT, Exit::Return) => {
+                (format!("`{}` returns", self.function.name()), "return the same kind of value everywhere")
+            }
             (RESULT, _) => ("this is".into(), "give both alternatives the same kind of value"),
             _ => (format!("`{name}` is"), "give it the same kind of value on both, or use two variables"),
         };

@@ -91,22 +91,13 @@ impl<'m> Emitter<'_, 'm> {
             this.statements(body, Tail::Continue)
         };
         let up_to = |stop| [Number::i64(0), stop, Number::i64(1)];
+        let iterable = &self.present(iterable);
         let flow = match iterable {
             Value::Group(GroupKind::Range, bounds) => {
-                let bounds = [self.number(&bounds[0])?, self.number(&bounds[1])?, self.number(&bounds[2])?];
+                let bounds = self.bounds(bounds)?;
                 self.counted(stmt, bounds, &|this, counter| run(this, counter.into()))?
             }
-            Value::Array(array) if array.rank == 1 => {
-                let bounds = up_to(self.extent(*array, 0));
-                self.counted(stmt, bounds, &|this, counter| {
-                    let b = this.b();
-                    run(this, Number::of(b.load(array.ir, &[counter.emit(b)])).into())
-                })?
-            }
-            Value::Array(array) if array.rank > 1 => {
-                return Err(self.unsupported("a loop over an array's rows").into());
-            }
-            Value::Group(GroupKind::Tuple(_), items) => {
+            _ if let Some(items) = &self.all_items(iterable) => {
                 let is_uniform = !items.is_empty() && items.iter().all(|item| item.shape() == items[0].shape());
                 let by_position = |this: &mut Self, counter| run(this, this.pick(items, counter));
                 if is_uniform && items.len() > MAX_UNROLLED {
@@ -118,8 +109,8 @@ impl<'m> Emitter<'_, 'm> {
                 }
             }
             _ => {
-                let error = self.error(format!("cannot loop over {}", iterable.describe()));
-                return Err(error.with_help("loop over a `range`, a tuple or an array").into());
+                let bounds = up_to(self.length(iterable)?);
+                self.counted(stmt, bounds, &|this, counter| run(this, this.item_at(iterable, counter)?))?
             }
         };
         self.after_loop(stmt, flow, orelse)
@@ -134,10 +125,10 @@ impl<'m> Emitter<'_, 'm> {
             };
             this.branch(holds, |this| this.statements(body, Tail::Continue), end)
         })?;
-        let initial = self.carried(&trip.head, &self.variables)?;
+        let initial = self.carried(&trip.head, &self.variables);
         let escaping = trip.escaping();
         let (passed, again) = self.inside(trip.block, |this| {
-            let mut passed = [this.next_values(&trip, 0)?, escaping.clone()].concat();
+            let mut passed = [this.next_values(&trip, 0), escaping.clone()].concat();
             let exits = trip.flow.without(Exit::Continue).0;
             let flagged = &exits[..exits.len().saturating_sub(1)];
             passed.extend(this.emit_all(flagged.iter().map(|path| this.taken(&trip.flow, path.exit).leaf)));
@@ -157,10 +148,10 @@ impl<'m> Emitter<'_, 'm> {
         run: &dyn Fn(&mut Self, Number<'m>) -> Result<Flow<'m>>,
     ) -> Result<Flow<'m>> {
         let trip = self.settle_counted(stmt, bounds[0].ty, run)?;
-        let mut initial = self.carried(&trip.head, &self.variables)?;
+        let mut initial = self.carried(&trip.head, &self.variables);
         let (head_length, escaping) = (initial.len(), trip.escaping());
         let (next, leave) = self.inside(trip.block, |this| {
-            let mut next = [this.next_values(&trip, 1)?, escaping.clone()].concat();
+            let mut next = [this.next_values(&trip, 1), escaping.clone()].concat();
             let exits = trip.flow.without(Exit::Continue).0;
             next.extend(this.emit_all(exits.iter().map(|path| this.taken(&trip.flow, path.exit).leaf)));
             Ok((next, (!exits.is_empty()).then(|| this.avoided(&trip.flow, Exit::Continue).emit(this.b()))))
@@ -168,7 +159,7 @@ impl<'m> Emitter<'_, 'm> {
         let b = self.b();
         for value in &next[head_length..] {
             trip.block.add_argument(value.ty());
-            initial.push(self.filler(value.ty())?.emit(b));
+            initial.push(self.filler(value.ty()).emit(b));
         }
         let results = b.for_(bounds.map(|bound| bound.emit(b)), &initial, (trip.block, &next), leave);
         let mut flow = Flow::only(Exit::Next, trip.variables(&mut results.iter().copied().map(Leaf::Ir)));
@@ -183,23 +174,25 @@ impl<'m> Emitter<'_, 'm> {
         head: &Head,
         run: &dyn Fn(&mut Self, Value<'m>) -> Result<Flow<'m>>,
     ) -> Result<Flow<'m>> {
-        let widened = |this: &mut Self| -> Result<()> {
+        let widened = |this: &mut Self| {
             for (name, shape) in head {
-                let value = this.as_carried(shape, this.variables.get(name))?;
+                let value = this.as_carried(shape, this.variables.get(name));
                 this.variables.insert(name.clone(), value);
             }
-            Ok(())
         };
         let mut flow = Flow::only(Exit::Next, self.variables.clone());
         for item in items {
             flow = self.sequence(flow, |this| {
-                widened(this)?;
+                widened(this);
                 let mut trip = this.in_loop(stmt, |this| run(this, item.clone()))?;
                 trip.0.iter_mut().filter(|path| path.exit == Exit::Continue).for_each(|path| path.exit = Exit::Next);
                 Ok(trip)
             })?;
         }
-        self.sequence(flow, |this| widened(this).map(|()| Flow::only(Exit::Next, this.variables.clone())))
+        self.sequence(flow, |this| {
+            widened(this);
+            Ok(Flow::only(Exit::Next, this.variables.clone()))
+        })
     }
 
     fn in_loop<T>(&mut self, stmt: &Stmt, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -225,12 +218,15 @@ impl<'m> Emitter<'_, 'm> {
         counter: &[ir::Type],
         run: &dyn Fn(&mut Self) -> Result<Flow<'m>>,
     ) -> Result<Trip<'m>> {
-        let assigned = walk::loop_bindings(stmt);
+        let mut assigned = walk::loop_bindings(stmt);
+        assigned.extend(walk::inner_functions(&self.function.def.body).flat_map(|inner| inner.outer_writes()));
+        assigned.extend(self.function.writes());
         let (mut entering, invariant): (Variables, Variables) =
             self.variables.clone().into_iter().partition(|(name, _)| assigned.contains(name));
         entering.retain(|name, _| self.liveness.is_live_at_head(stmt.range, name));
-        let mut head: Head = entering.into_iter().map(|(name, value)| (name, value.shape())).collect();
         let deferred = self.deferred.clone();
+        self.adapt_entering(stmt, &mut entering, counter, run);
+        let mut head: Head = entering.into_iter().map(|(name, value)| (name, value.shape())).collect();
         loop {
             self.deferred.clone_from(&deferred);
             let types: Vec<_> = counter.iter().copied().chain(head.values().flat_map(Shape::types)).collect();
@@ -256,24 +252,40 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
-    fn as_carried(&self, shape: &Shape, value: Option<&Value<'m>>) -> Result<Value<'m>> {
-        Ok(value.map_or_else(|| self.zero(shape), |value| Ok(self.convert(value, shape)))?)
+    /// Gives each weak number that enters a loop the type of what its variable holds after a trip.
+    fn adapt_entering(
+        &mut self,
+        stmt: &Stmt,
+        entering: &mut Variables<'m>,
+        counter: &[ir::Type],
+        run: &dyn Fn(&mut Self) -> Result<Flow<'m>>,
+    ) {
+        if !entering.values().any(|value| matches!(value, Value::Number(number) if self.is_weak(*number))) {
+            return;
+        }
+        // An error here is met again, in the attempt that counts.
+        let Ok(flow) = self.inside(self.unit.module.block(counter), |this| this.in_loop(stmt, run)) else { return };
+        for (name, later) in flow.path(Exit::Continue).into_iter().flat_map(|path| &path.variables) {
+            if let (Some(Value::Number(number)), Value::Number(later)) = (entering.get_mut(name), later) {
+                *number = self.adapted(*number, *later);
+            }
+        }
+    }
+
+    fn as_carried(&self, shape: &Shape, value: Option<&Value<'m>>) -> Value<'m> {
+        value.map_or_else(|| self.zero(shape), |value| self.convert(value, shape))
     }
 
     /// The leaves of `head`, taken from `variables`.
-    fn carried(&self, head: &Head, variables: &Variables<'m>) -> Result<Vec<ir::Value<'m>>> {
-        let mut leaves = Vec::new();
-        for (name, shape) in head {
-            leaves.extend(self.as_carried(shape, variables.get(name))?.leaves());
-        }
-        Ok(self.emit_all(leaves))
+    fn carried(&self, head: &Head, variables: &Variables<'m>) -> Vec<ir::Value<'m>> {
+        self.emit_all(head.iter().flat_map(|(name, shape)| self.as_carried(shape, variables.get(name)).leaves()))
     }
 
     /// What `trip` hands to the next. Its first `counters` arguments are not carried.
-    fn next_values(&self, trip: &Trip<'m>, counters: usize) -> Result<Vec<ir::Value<'m>>> {
+    fn next_values(&self, trip: &Trip<'m>, counters: usize) -> Vec<ir::Value<'m>> {
         match trip.flow.path(Exit::Continue) {
             Some(path) => self.carried(&trip.head, &path.variables),
-            None => Ok(trip.block.arguments().split_off(counters)),
+            None => trip.block.arguments().split_off(counters),
         }
     }
 

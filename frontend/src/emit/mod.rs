@@ -8,39 +8,48 @@ mod arrays;
 mod builtins;
 mod call;
 mod calls;
+mod closures;
 mod comparisons;
 mod cuda;
 mod expressions;
+mod failures;
 mod flow;
+mod instances;
+mod kernel;
+mod literals;
 mod loops;
 mod names;
 mod numeric;
 mod operators;
+mod sequences;
 mod statements;
+mod text;
+mod time;
 mod tuples;
 mod value;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use kdrv_dialects::{self as ir, Block, Builder, Const, Diagnostic, Entry, KernelOptions, Module, Type};
+use kdrv_dialects::{self as ir, Block, Builder, Const, Diagnostic, Entry, KernelOptions, Module, Space, Type};
 use kdrv_runtime::{ArgType, Signature};
 
-use self::calls::Instance;
 use self::flow::{Exit, Tail};
-use self::value::{Leaf, Shape, Value};
+use self::instances::Instance;
+use self::value::{GroupKind, Leaf, Number, Shape, Value};
 use crate::Function;
-use crate::arguments::{self, Argument, counted};
-use crate::object::{Namespace, Object};
+use crate::form::Uses;
+use crate::object::{Captured, Contents, Namespace, Object};
 use crate::syntax::liveness::Liveness;
-use crate::syntax::{Name, ParameterKind, Range, walk};
+use crate::syntax::{Name, Range, walk};
 
 /// How many expressions and statements one kernel may visit, counting each repeat of a loop's body.
 const MAX_STEPS: usize = 1_000_000;
 
 /// The dotted path of every library name that a kernel may use.
 pub fn library_names() -> impl Iterator<Item = &'static str> {
-    builtins::NAMES.into_iter().chain(cuda::names()).chain(numeric::names())
+    builtins::names().chain(cuda::names()).chain(numeric::names())
 }
 
 /// Adds `simt.kernel @symbol` to `module`, and a `simt.func` for each device function at each set of types.
@@ -52,48 +61,29 @@ pub fn emit_kernel(
     signature: &Signature,
     options: &KernelOptions,
     symbol: &str,
-) -> Result<crate::Uses, Diagnostic> {
-    let (parameters, shapes) = kernel_parameters(function, signature)?;
+) -> Result<Uses, Diagnostic> {
+    let (mut parameters, shapes) = kernel::parameters(function, signature)?;
     let globals = function.globals.clone().ok_or_else(|| Diagnostic::new("this function is not a kernel"))?;
-    let mut unit = Unit { module, symbol, options, instances: Vec::new(), callers: Vec::new(), steps: 0 };
+    let mut unit =
+        Unit { module, symbol, options, instances: Vec::new(), frames: Vec::new(), uses: Uses::default(), steps: 0 };
     let body = Emitter::new(&mut unit, function, globals, &shapes).and_then(|mut emitter| {
         emitter.body()?;
-        Ok(emitter.block)
+        Ok((emitter.block, emitter.device_arrays()))
     });
-    let kernel = body.map(|body| {
-        let (name, signature, options) = (function.name().into(), signature.clone(), options.clone());
+    let kernel = body.map(|(body, arrays)| {
+        let (name, mut signature, options) = (function.name().into(), signature.clone(), options.clone());
+        for (position, array) in arrays.iter().enumerate() {
+            let Contents::Device(handle) = &array.contents else { continue };
+            signature.args.push(ArgType::Array(kernel::storage_type(array)));
+            parameters.push(format!("captured[{position}]"));
+            unit.uses.arrays.push(handle.clone());
+        }
         let entry = Entry { name, signature, parameters, options, ..Entry::default() };
         remove_unused_values(body);
         Builder::at_end(module.body(), module.location(&function.span())).kernel(symbol, &entry, body)
     });
     unit.remove_uncalled_functions(kernel.as_ref().ok().copied());
-    kernel.map(|_| crate::Uses::default())
-}
-
-/// The name of each argument of the launch, and the shape of each parameter of the `def`.
-fn kernel_parameters(function: &Function, signature: &Signature) -> Result<(Vec<String>, Vec<Parameter>), Diagnostic> {
-    let error = |message: String| Diagnostic::new(message).at(function.span());
-    let given = signature.args.iter().map(|ty| shape_of(ty).ok_or_else(|| error(format!("{ty} is not supported yet"))));
-    let bound = arguments::bind(&function.def, given.collect::<Result<_, _>>()?, Vec::new()).map_err(|why| {
-        let is_plain = function.def.parameters.iter().all(|p| p.kind == ParameterKind::Ordinary);
-        let (wanted, given) = (counted(function.def.parameters.len(), "argument"), signature.args.len());
-        let message = format!("`{}` takes {wanted}, but is given {given}", function.name());
-        error(if is_plain { message } else { why }).with_label(format!("the signature is `{signature}`"))
-    })?;
-    let mut names = Vec::new();
-    let parameters = function.def.parameters.iter().zip(bound).map(|(parameter, argument)| match argument {
-        Argument::Given(shape) => {
-            names.push(parameter.name.to_string());
-            Parameter::Passed(shape)
-        }
-        Argument::Rest(shapes) => {
-            names.extend((0..shapes.len()).map(|position| format!("{}[{position}]", parameter.name)));
-            Parameter::Passed(Shape::Group(value::GroupKind::Tuple(None), shapes))
-        }
-        Argument::Default => Parameter::Default,
-    });
-    let parameters = parameters.collect();
-    Ok((names, parameters))
+    kernel.map(|_| unit.uses)
 }
 
 fn shape_of(ty: &ArgType) -> Option<Shape> {
@@ -126,8 +116,9 @@ struct Unit<'m> {
     symbol: &'m str,
     options: &'m KernelOptions,
     instances: Vec<Instance>,
-    /// The functions whose calls led to the one being compiled.
-    callers: Vec<Arc<Function>>,
+    /// The device functions that are being compiled, the outermost first.
+    frames: Vec<Instance>,
+    uses: Uses,
     steps: usize,
 }
 
@@ -156,7 +147,13 @@ struct Emitter<'u, 'm> {
     frozen: HashMap<Name, Object>,
     locals: walk::Names,
     liveness: Liveness,
-    parameters: Vec<ir::Value<'m>>,
+    /// The function's outermost block.
+    entry: Block<'m>,
+    captured: RefCell<Vec<(Arc<Captured>, ir::Value<'m>)>>,
+    /// The complex numbers that are weak.
+    complex_literals: RefCell<Vec<ir::Value<'m>>>,
+    /// A ufunc never raises.
+    is_in_ufunc: bool,
     /// Where ops go, and the source that they come from.
     block: Block<'m>,
     here: Range,
@@ -185,9 +182,12 @@ impl<'u, 'm> Emitter<'u, 'm> {
             function: function.clone(),
             globals,
             frozen: HashMap::new(),
-            locals: &def.locals() - &walk::outer_names(&def.body),
+            locals: &(&def.locals() - &walk::outer_names(&def.body)) | &function.enclosed.iter().cloned().collect(),
             liveness: Liveness::of(def),
-            parameters: block.arguments(),
+            entry: block,
+            captured: RefCell::default(),
+            complex_literals: RefCell::default(),
+            is_in_ufunc: false,
             block,
             here: def.name_range,
             variables: Variables::new(),
@@ -196,32 +196,43 @@ impl<'u, 'm> Emitter<'u, 'm> {
             deferred: None,
         };
         let mut leaves = block.arguments().into_iter().map(Leaf::Ir);
-        for (declared, parameter) in def.parameters.iter().zip(parameters) {
-            let value = match parameter {
-                Parameter::Passed(shape) => shape.assemble(&mut leaves),
-                Parameter::Default => {
-                    emitter.at(declared.range, |emitter| emitter.default(function, &declared.name))?
-                }
-            };
-            emitter.variables.insert(declared.name.clone(), value);
+        let names = def.parameters.iter().map(|declared| (&declared.name, declared.range));
+        for ((name, range), parameter) in
+            names.chain(function.enclosed.iter().map(|name| (name, def.name_range))).zip(parameters)
+        {
+            let value = emitter.at(range, |emitter| match parameter {
+                Parameter::Passed(shape) => emitter.thawed(shape.assemble(&mut leaves)),
+                Parameter::Default => emitter.default(function, name),
+            })?;
+            if !matches!(value, Value::Static(Object::Unusable(_))) {
+                emitter.variables.insert(name.clone(), value);
+            }
         }
         Ok(emitter)
     }
 
-    /// Compiles the body, and gives the value that it returns.
-    fn body(&mut self) -> Result<Value<'m>, Diagnostic> {
+    /// A number that was passed as part of its parameter's type is a constant again.
+    fn thawed(&self, value: Value<'m>) -> Result<Value<'m>, Diagnostic> {
+        match &value {
+            Value::Static(object @ (Object::Int(_) | Object::Float(_) | Object::Typed(..))) => self.constant(object),
+            _ => Ok(value),
+        }
+    }
+
+    /// Compiles the body, and gives the value that it returns, unless each one awaits the result of a recursion.
+    fn body(&mut self) -> Result<Option<Value<'m>>, Diagnostic> {
         let def = self.function.def.clone();
         let flow = self.statements(&def.body, Tail::Return);
         match (self.deferred.take(), flow) {
-            (_, Err(Failure::Error(diagnostic))) | (Some(diagnostic), _) | (_, Err(Failure::Unset(diagnostic))) => {
-                Err(diagnostic)
-            }
-            (None, Ok(flow)) => Ok(flow.result(Exit::Return).unwrap_or(Value::NONE)),
+            (_, Err(Failure::Error(diagnostic))) => Err(diagnostic),
+            (_, flow) if self.unit.is_guessing() => Ok(flow.ok().and_then(|flow| flow.result(Exit::Return))),
+            (Some(diagnostic), _) | (_, Err(Failure::Unset(diagnostic))) => Err(diagnostic),
+            (None, Ok(flow)) => Ok(Some(flow.result(Exit::Return).unwrap_or_else(|| self.with_writes(Value::NONE)))),
         }
     }
 
     fn is_kernel(&self) -> bool {
-        self.unit.callers.is_empty()
+        self.unit.frames.is_empty()
     }
 
     fn b(&self) -> Builder<'m> {
@@ -240,10 +251,6 @@ impl<'u, 'm> Emitter<'u, 'm> {
         self.function.source.error(self.here, message)
     }
 
-    fn unsupported(&self, what: impl std::fmt::Display) -> Diagnostic {
-        self.error(format!("{what} is not supported yet"))
-    }
-
     fn step(&mut self) -> Result<(), Diagnostic> {
         self.unit.steps += 1;
         if self.unit.steps > MAX_STEPS {
@@ -253,10 +260,10 @@ impl<'u, 'm> Emitter<'u, 'm> {
         Ok(())
     }
 
-    /// `None` in place of a [`Failure::Unset`] within a loop, whose next attempt may know the variable.
+    /// `None` in place of a [`Failure::Unset`] within a loop or a recursion, whose next attempt may know the variable.
     fn defer<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         match result {
-            Err(Failure::Unset(diagnostic)) if !self.loops.is_empty() => {
+            Err(Failure::Unset(diagnostic)) if !self.loops.is_empty() || self.unit.is_guessing() => {
                 self.deferred.get_or_insert(diagnostic);
                 Ok(None)
             }
@@ -264,30 +271,60 @@ impl<'u, 'm> Emitter<'u, 'm> {
         }
     }
 
-    /// Zero, or for an array any of its type: what an unset variable holds, and what stands in for a value unused.
-    fn filler(&self, ty: Type) -> Result<Leaf<'m>, Diagnostic> {
-        match ty.scalar() {
-            Some(ty) if ty.is_complex() => Ok(Leaf::Ir(self.b().float(ty, 0.0))),
-            Some(ty) => Ok(Leaf::Known(ty, if ty.is_float() { Const::Float(0.0) } else { Const::Int(0) })),
-            None => (self.parameters.iter().find(|parameter| parameter.ty() == ty).map(|array| Leaf::Ir(*array)))
-                .ok_or_else(|| self.unsupported("an array that is assigned on only some paths")),
+    /// Zero, or an array of one element: what an unset variable holds, and what stands in for a value unused.
+    fn filler(&self, ty: Type) -> Leaf<'m> {
+        match (ty.scalar(), ty.array()) {
+            (Some(ty), _) if ty.is_complex() => Leaf::Ir(self.b().float(ty, 0.0)),
+            (Some(ty), _) => Leaf::Known(ty, if ty.is_float() { Const::Float(0.0) } else { Const::Int(0) }),
+            (_, Some((element, rank))) => {
+                let b = Builder::at_end(self.entry, self.b().location());
+                Leaf::Ir(b.alloc(Space::Local, element, &vec![1; rank], element.bytes(), ""))
+            }
+            _ => unreachable!("a leaf is a number or an array"),
         }
     }
 
-    fn zero(&self, shape: &Shape) -> Result<Value<'m>, Diagnostic> {
-        let leaves = shape.types().into_iter().map(|ty| self.filler(ty)).collect::<Result<Vec<_>, _>>()?;
-        Ok(shape.assemble(&mut leaves.into_iter()))
+    fn zero(&self, shape: &Shape) -> Value<'m> {
+        shape.assemble(&mut shape.types().into_iter().map(|ty| self.filler(ty)))
     }
 
-    /// `value` as a `shape` of the same structure.
+    /// `value` as a `shape` that its own unifies to.
     fn convert(&self, value: &Value<'m>, shape: &Shape) -> Value<'m> {
         match (value, shape) {
             (Value::Number(number), Shape::Number(ty)) => self.cast(*number, *ty).into(),
+            (Value::Group(GroupKind::Member(_), code), Shape::Number(_)) => self.convert(&code[0], shape),
+            (_, Shape::Group(GroupKind::Optional, parts)) if !matches!(value, Value::Group(GroupKind::Optional, _)) => {
+                let is_present = !matches!(value, Value::Static(Object::None));
+                let value = if is_present { self.convert(value, &parts[1]) } else { self.zero(&parts[1]) };
+                Value::Group(GroupKind::Optional, [Number::bool(is_present).into(), value].into())
+            }
+            (_, Shape::Group(kind @ GroupKind::Time(to), _)) if let Some((from, count)) = time::as_time(value) => {
+                Value::wrapping(kind.clone(), self.rescaled(count, from, to.unit))
+            }
             (Value::Group(_, items), Shape::Group(kind, shapes)) => {
                 let items = items.iter().zip(shapes).map(|(item, shape)| self.convert(item, shape));
                 Value::Group(kind.clone(), items.collect())
             }
             _ => value.clone(),
+        }
+    }
+
+    /// `value` where it must not be `None`.
+    fn present(&self, value: &Value<'m>) -> Value<'m> {
+        match value {
+            Value::Group(GroupKind::Optional, parts) if let [Value::Number(is_present), value] = &parts[..] => {
+                self.raise_if(self.not(*is_present), "TypeError", &format!("expected {}, got None", value.shape()));
+                value.clone()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    /// `value` as an operand: present, and a number if it is a member of an enum of integers.
+    fn plain(&self, value: &Value<'m>) -> Value<'m> {
+        match self.present(value) {
+            Value::Group(GroupKind::Member(class), code) if class.is_int => code[0].clone(),
+            other => other,
         }
     }
 

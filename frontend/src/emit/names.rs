@@ -3,6 +3,8 @@
 use kdrv_dialects::{Const, Diagnostic, Scalar};
 use kdrv_runtime::ArgType;
 
+use super::arrays::Items;
+use super::call::Given;
 use super::value::{GroupKind, Number, Value};
 use super::{Emitter, Failure, Result};
 use crate::object::Object;
@@ -21,10 +23,14 @@ impl<'m> Emitter<'_, 'm> {
             });
         }
         if !self.frozen.contains_key(name) {
-            let object = self.function.captured.get(name).cloned().or_else(|| self.globals.lookup(name));
-            self.frozen.insert(name.clone(), object.ok_or_else(|| self.undefined(name))?);
+            self.frozen.insert(name.clone(), self.global(name).ok_or_else(|| self.undefined(name))?);
         }
         Ok(self.constant(&self.frozen[name])?)
+    }
+
+    pub(super) fn global(&self, name: &str) -> Option<Object> {
+        let itself = || (name == self.function.name()).then(|| Object::Function(self.function.clone()));
+        self.function.captured.get(name).cloned().or_else(|| self.globals.lookup(name)).or_else(itself)
     }
 
     fn undefined(&self, name: &str) -> Diagnostic {
@@ -69,6 +75,11 @@ impl<'m> Emitter<'_, 'm> {
             Object::Float(_) => (Scalar::F64, object),
             Object::Complex(..) => (Scalar::C128, object),
             Object::Typed(ty, number) => (*ty, &**number),
+            Object::Time(time, count) => return Ok(Value::wrapping(GroupKind::Time(*time), Number::signed(*count))),
+            Object::Member(class, code) => {
+                return Ok(Value::wrapping(GroupKind::Member(class.clone()), Number::signed(*code)));
+            }
+            Object::Array(array) => return Ok(self.captured_array(array)),
             Object::Tuple(items) => return group(None, items),
             Object::NamedTuple(fields, items) => return group(Some(fields.clone()), items),
             Object::Library(path) if let Some(value) = self.cuda_value(path).or_else(|| self.numeric_value(path)) => {
@@ -83,15 +94,20 @@ impl<'m> Emitter<'_, 'm> {
             }
             _ => return Ok(Value::Static(object.clone())),
         };
-        Ok(Value::Number(match (number, host::int(number)) {
+        let value = Value::Number(match (number, host::int(number)) {
             (_, Some(value)) => Number::known(ty, Const::Int(value)),
             (Object::Float(value), _) => Number::known(ty, Const::Float(*value)),
             (Object::Complex(real, imag), _) => {
                 let (b, part) = (self.b(), super::operators::part_of(ty));
-                Number::of(b.complex(b.float(part, *real), b.float(part, *imag)))
+                let value = b.complex(b.float(part, *real), b.float(part, *imag));
+                self.complex_literals
+                    .borrow_mut()
+                    .extend((self.unit.options.weak_literals && ty == Scalar::C128).then_some(value));
+                Number::of(value)
             }
             _ => return Err(self.unusable(object)),
-        }))
+        });
+        Ok(if matches!(object, Object::Typed(..)) { self.strong(value) } else { value })
     }
 
     fn unusable(&self, object: &Object) -> Diagnostic {
@@ -103,16 +119,14 @@ impl<'m> Emitter<'_, 'm> {
         let (module, name) = path.rsplit_once('.').unwrap_or(("", path));
         let shown = Object::Library(path.into()).describe();
         match module {
-            "numpy" if ALLOCATORS.split(' ').any(|allocator| allocator == name) => self
-                .error(format!("a kernel cannot allocate an array with {shown}"))
-                .with_help("make the array on the host and pass it in"),
+            "numpy" if ALLOCATORS.split(' ').any(|allocator| allocator == name) => self.cannot_allocate(&shown),
             _ if (module == "math" || module.starts_with("cuda"))
                 && !library::members(module).any(|member| member == name) =>
             {
                 let error = self.error(format!("`{module}` has nothing called `{name}` that a kernel can use"));
                 with_suggestion(error, name, library::members(module))
             }
-            _ => self.error(format!("{shown} is not supported in kernels yet")),
+            _ => self.error(format!("{shown} is not supported in kernels")),
         }
     }
 
@@ -122,15 +136,37 @@ impl<'m> Emitter<'_, 'm> {
             with_suggestion(error.with_label(format!("this is an attribute of {}", base.describe())), name, known)
         };
         match (base, name) {
-            (Value::Array(array), _) => self.array_attribute(*array, name),
+            _ if let Some(items) = Items::of(base) => self.array_attribute(&items, name),
+            _ if let Some(place) = self.field(Given { value: base, range: self.here }, name)? => Ok(self.read(&place)),
+            (Value::Group(GroupKind::Member(class), code), "value") if !class.is_int => {
+                let values =
+                    class.members.iter().map(|(.., value)| self.constant(value)).collect::<Result<Vec<_>, _>>()?;
+                let code = self.number(&code[0])?;
+                if code.as_int().is_some() {
+                    return self.tuple_item(&values, code);
+                }
+                let shape = values.iter().try_fold(values[0].shape(), |all, value| all.unify(&value.shape()));
+                let shape =
+                    shape.ok_or_else(|| self.error(format!("no type holds every value of `{}`", class.name)))?;
+                Ok(self.pick(&values.iter().map(|value| self.convert(value, &shape)).collect::<Vec<_>>(), code))
+            }
+            (Value::Group(GroupKind::Member(_), code), "value") => Ok(code[0].clone()),
+            (Value::Static(Object::Enum(class)), _) => match class.members.iter().find(|member| *member.0 == *name) {
+                Some((_, code, _)) => self.constant(&Object::Member(class.clone(), *code)),
+                None => Err(missing(&class.members.iter().map(|member| &*member.0).collect::<Vec<_>>())),
+            },
             (Value::Number(number), "real") => Ok(self.real(*number).into()),
             (Value::Number(number), "imag") => Ok(self.imag(*number).into()),
-            (Value::Number(_), "conjugate" | "view") => Err(self.unsupported(format!("the method `{name}`"))),
+            (Value::Number(_), "conjugate" | "item" | "view") | (Value::Group(GroupKind::Time(_), _), "view") => {
+                Ok(Value::wrapping(GroupKind::Method(name.into()), base.clone()))
+            }
             (Value::Number(_), _) => Err(missing(&["real", "imag"])),
             (Value::Group(kind, items), _) => {
                 let fields = match kind {
                     GroupKind::Tuple(fields) => fields.iter().flat_map(|all| all.iter()).map(|name| &**name).collect(),
-                    GroupKind::Range => vec!["start", "stop", "step"],
+                    GroupKind::Range | GroupKind::Slice => vec!["start", "stop", "step"],
+                    GroupKind::Vector => ["x", "y", "z", "w"][..items.len()].to_vec(),
+                    _ => Vec::new(),
                 };
                 let position = fields.iter().position(|field| *field == name);
                 position.and_then(|position| items.get(position).cloned()).ok_or_else(|| missing(&fields))
@@ -140,8 +176,8 @@ impl<'m> Emitter<'_, 'm> {
                 Some(member) => self.constant(&member),
                 None => Err(with_suggestion(missing(&[]), name, module.names())),
             },
-            (Value::Static(Object::Type(ArgType::Scalar(_))), "type") => Ok(base.clone()),
-            (Value::Static(_), _) => Err(missing(&[])),
+            (Value::Static(Object::Type(ArgType::Scalar(_)) | Object::Dtype(_)), "type") => Ok(base.clone()),
+            _ => Err(missing(&[])),
         }
     }
 }

@@ -44,7 +44,7 @@ impl<'m> Emitter<'_, 'm> {
     /// The conversion of a store or of a call such as `float32(x)`.
     pub(super) fn coerce(&self, value: &Value<'m>, ty: Scalar) -> Result<Number<'m>, Diagnostic> {
         let refusal = || self.error(format!("cannot convert {} to {ty}", value.describe()));
-        match value {
+        match &self.plain(value) {
             Value::Number(number) if number.ty.is_complex() && !ty.is_complex() && ty != Scalar::Bool => {
                 Err(refusal().with_help("take its `.real`, its `.imag` or its `abs()`"))
             }
@@ -84,7 +84,7 @@ impl<'m> Emitter<'_, 'm> {
             return Ok(self.not(self.truth(operand)?));
         }
         let refusal = || self.refuse_operands(op.symbol(), &[operand]);
-        let Value::Number(number) = operand else { return Err(refusal()) };
+        let Value::Number(number) = &self.plain(operand) else { return Err(refusal()) };
         let overload = typing::unary(op, number.ty).ok_or_else(refusal)?;
         let ty = overload.operands[0];
         let number = self.cast(*number, ty);
@@ -103,11 +103,31 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     pub(super) fn binary(&self, op: BinOp, left: &Value<'m>, right: &Value<'m>) -> Result<Value<'m>, Diagnostic> {
+        let (left, right) = (self.plain(left), self.plain(right));
+        let [left, adapted] = &self.adapted_pair(&left, &right);
+        // A whole exponent is applied by squaring, whatever the base.
+        let right = if op == BinOp::Pow && self.number(&right).is_ok_and(|power| power.ty.is_integer()) {
+            &right
+        } else {
+            adapted
+        };
         match (left, right) {
+            (Value::Number(a), Value::Number(b)) if let Some(folded) = self.literal_arithmetic(op, *a, *b) => {
+                Ok(folded.into())
+            }
+            (Value::Static(a), Value::Static(b)) if let Some(joined) = host::binary(op, a, b) => self.constant(&joined),
+            _ if let Some(result) = self.time_arithmetic(op, left, right) => Ok(result),
             (Value::Number(a), Value::Number(b)) if let Some(overload) = typing::binary(op, a.ty, b.ty) => {
+                self.check_division(op, *a, *b, overload.result);
                 let [a_type, b_type] = overload.operands;
                 if op == BinOp::Pow && overload.result.is_complex() {
-                    return self.complex_power(self.cast(*a, a_type), *b).map(Value::from);
+                    let base = self.cast(*a, a_type);
+                    let power = if b.ty.is_integer() {
+                        self.power(base, *b)
+                    } else {
+                        self.complex_pow(base, self.cast(*b, b_type))
+                    };
+                    return Ok(power.into());
                 }
                 Ok(self.arithmetic(op, self.cast(*a, a_type), self.cast(*b, b_type), overload.result).into())
             }
@@ -116,6 +136,24 @@ impl<'m> Emitter<'_, 'm> {
                 _ => Err(self.refuse_operands(op.symbol(), &[left, right])),
             },
         }
+    }
+
+    /// Arithmetic on offsets and counts, in int64.
+    pub(super) fn int(&self, op: BinOp, left: Number<'m>, right: Number<'m>) -> Number<'m> {
+        match (op, left.as_int(), right.as_int()) {
+            (BinOp::Add, Some(0), _) | (BinOp::Mul, Some(1), _) | (BinOp::Mul, _, Some(0)) => {
+                self.cast(right, Scalar::I64)
+            }
+            (BinOp::Add, _, Some(0)) | (BinOp::Mul, _, Some(1)) | (BinOp::Mul, Some(0), _) => {
+                self.cast(left, Scalar::I64)
+            }
+            _ => self.arithmetic(op, left, right, Scalar::I64),
+        }
+    }
+
+    /// One of two numbers of one type.
+    pub(super) fn either(&self, condition: Number<'m>, then: Number<'m>, otherwise: Number<'m>) -> Number<'m> {
+        Number { ty: then.ty, leaf: self.select(condition, then.leaf, otherwise.leaf) }
     }
 
     pub(super) fn arithmetic(&self, op: BinOp, left: Number<'m>, right: Number<'m>, ty: Scalar) -> Number<'m> {
@@ -150,13 +188,6 @@ impl<'m> Emitter<'_, 'm> {
         Number::of(b.powi(base.emit(b), exponent.emit(b)))
     }
 
-    fn complex_power(&self, base: Number<'m>, exponent: Number<'m>) -> Result<Number<'m>, Diagnostic> {
-        match exponent.ty.is_integer() {
-            true => Ok(self.power(base, exponent)),
-            false => Err(self.unsupported("a complex power whose exponent is not an integer")),
-        }
-    }
-
     pub(super) fn real(&self, number: Number<'m>) -> Number<'m> {
         if number.ty.is_complex() { Number::of(self.b().real(number.emit(self.b()))) } else { number }
     }
@@ -170,9 +201,12 @@ impl<'m> Emitter<'_, 'm> {
 
     pub(super) fn refuse_operands(&self, name: &str, operands: &[&Value<'m>]) -> Diagnostic {
         let shapes: Vec<_> = operands.iter().map(|operand| operand.shape().to_string()).collect();
-        let error = self.error(format!("`{name}` cannot be applied to {}", shapes.join(" and ")));
+        let error = self.error(format!(
+            "`{name}` cannot be applied to {}",
+            if shapes.is_empty() { "this".into() } else { shapes.join(" and ") }
+        ));
         let is_float = |value: &&Value| matches!(value, Value::Number(number) if number.ty.is_float());
-        if operands.iter().any(|operand| matches!(operand, Value::Array(_))) {
+        if operands.iter().any(|operand| operand.is_array()) {
             error.with_help("a thread works on one element at a time: index the array, as in `x[i]`")
         } else if ["&", "|", "^", "<<", ">>", "~"].contains(&name) && operands.iter().any(is_float) {
             error.with_help("it takes integers: convert with `int()`")

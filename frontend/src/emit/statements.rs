@@ -1,11 +1,13 @@
 //! Blocks, assignments and `if`.
 
+use super::arrays::{Items, Place};
+use super::call::Given;
 use super::flow::{Arm, Exit, Flow, RESULT, Tail};
 use super::value::{Number, Value};
 use super::{Emitter, Result, Variables};
 use crate::arguments::counted;
 use crate::object::Object;
-use crate::syntax::{BinOp, Expr, ExprKind, Range, Stmt, StmtKind};
+use crate::syntax::{BinOp, Expr, ExprKind, Range, Relation, Stmt, StmtKind};
 
 impl<'m> Emitter<'_, 'm> {
     /// Compiles `block`, whose end leads to `tail`.
@@ -49,12 +51,8 @@ impl<'m> Emitter<'_, 'm> {
             StmtKind::Break => Some(self.jump(Exit::Break)?),
             StmtKind::Continue => Some(self.jump(Exit::Continue)?),
             StmtKind::Return(value) => Some(self.return_statement(value.as_ref())?),
-            StmtKind::Raise(_) => Some(self.end_thread("`raise`")?),
-            StmtKind::Assert { test, .. } => {
-                let holds = self.condition(test)?;
-                let passes = |this: &mut Self| Ok(Flow::only(Exit::Next, this.variables.clone()));
-                Some(self.branch(holds, passes, |this| this.end_thread("`assert`"))?)
-            }
+            StmtKind::Raise(exception) => Some(self.raise_statement(exception.as_ref())?),
+            StmtKind::Assert { test, message } => Some(self.assert_statement(test, message.as_ref())?),
             _ => {
                 let done = self.simple_statement(stmt);
                 if self.defer(done)?.is_none() {
@@ -69,14 +67,30 @@ impl<'m> Emitter<'_, 'm> {
     fn simple_statement(&mut self, stmt: &Stmt) -> Result<()> {
         match &stmt.kind {
             StmtKind::Assign { targets, value } => {
-                let value = self.expression(value)?;
+                let value = match (&value.kind, &targets[..]) {
+                    // A list that is stored or unpacked at once is never an object.
+                    (ExprKind::List(_), [Expr { kind: ExprKind::Subscript(..) | ExprKind::Tuple(_), .. }]) => {
+                        self.iterable(value)?
+                    }
+                    _ => self.expression(value)?,
+                };
                 targets.iter().try_for_each(|target| self.assign(target, value.clone()))
             }
             StmtKind::AugAssign { target, op, value } => self.update(target, *op, value),
             StmtKind::Expr(value) => self.expression(value).map(drop),
             StmtKind::Pass | StmtKind::Outer(_) => Ok(()),
-            StmtKind::Delete(_) => Err(self.unsupported("`del`").into()),
-            StmtKind::Def(_) => Err(self.inner_function().into()),
+            StmtKind::Delete(targets) => {
+                let mut leaves = targets.iter().flat_map(Expr::target_leaves);
+                if let Some(part) = leaves.find(|leaf| !matches!(leaf.kind, ExprKind::Name(_))) {
+                    return Err(self.function.source.error(part.range, "a kernel can delete only a variable").into());
+                }
+                self.unset(targets);
+                Ok(())
+            }
+            StmtKind::Def(def) => {
+                let function = self.define(def)?;
+                Ok(self.set_variable(&def.name, function)?)
+            }
             StmtKind::Import(_) => {
                 Err(self.error("a kernel cannot import").with_help("import at the top of the file").into())
             }
@@ -119,7 +133,7 @@ impl<'m> Emitter<'_, 'm> {
                 Ok(Flow::only(Exit::Next, self.live(|name| self.liveness.is_live_after(range, name))))
             }
             Tail::Continue => self.jump(Exit::Continue),
-            Tail::Return => self.return_statement(None),
+            Tail::Return => self.returning(None),
         }
     }
 
@@ -137,7 +151,17 @@ impl<'m> Emitter<'_, 'm> {
         Ok(Flow::only(exit, variables))
     }
 
-    fn return_statement(&mut self, expr: Option<&Expr>) -> Result<Flow<'m>> {
+    /// A `return`, or what acts as one, before the end of the body.
+    pub(super) fn return_statement(&mut self, expr: Option<&Expr>) -> Result<Flow<'m>> {
+        let flow = self.returning(expr)?;
+        if self.is_kernel() {
+            // The predicates skip the rest, but other threads must not wait for this one.
+            self.b().exit(true);
+        }
+        Ok(flow)
+    }
+
+    fn returning(&mut self, expr: Option<&Expr>) -> Result<Flow<'m>> {
         let value = expr.map_or(Ok(Value::NONE), |expr| self.expression(expr));
         let value = self.defer(value)?;
         if let (Some(expr), Some(value)) = (expr, &value)
@@ -148,16 +172,8 @@ impl<'m> Emitter<'_, 'm> {
             let help = "store it in an array that the host passes in, or add `device=True` if only kernels call this";
             return Err(error.with_label(format!("this is {}", value.describe())).with_help(help).into());
         }
+        let value = value.map(|value| self.sealed(&self.with_writes(value))).transpose()?;
         Ok(Flow::only(Exit::Return, value.map(|value| (RESULT.into(), value)).into_iter().collect()))
-    }
-
-    /// Without `debug=True`, an exception ends its thread silently.
-    fn end_thread(&mut self, what: &str) -> Result<Flow<'m>> {
-        match (self.is_kernel(), self.unit.options.debug) {
-            (true, false) => self.return_statement(None),
-            (true, true) => Err(self.unsupported(format!("{what} with `debug=True`")).into()),
-            (false, _) => Err(self.unsupported(format!("{what} in a device function")).into()),
-        }
     }
 
     fn unset(&mut self, targets: &[Expr]) {
@@ -171,10 +187,6 @@ impl<'m> Emitter<'_, 'm> {
     pub(super) fn assign(&mut self, target: &Expr, value: Value<'m>) -> Result<()> {
         self.at(target.range, |this| match &target.kind {
             ExprKind::Name(name) => Ok(this.set_variable(name, value)?),
-            ExprKind::Subscript(base, index) => {
-                let element = this.element_to_write(base, index)?;
-                Ok(this.store(&element, &value)?)
-            }
             ExprKind::Tuple(targets) | ExprKind::List(targets) => {
                 let items = this.unpack(&value, targets)?;
                 targets.iter().zip(items).try_for_each(|(target, item)| match &target.kind {
@@ -182,18 +194,32 @@ impl<'m> Emitter<'_, 'm> {
                     _ => this.assign(target, item),
                 })
             }
-            _ => Err(this.error("a kernel can assign only to variables and to elements of arrays").into()),
+            _ => {
+                let place = this.target(target)?;
+                Ok(this.write(&place, &value)?)
+            }
         })
     }
 
     /// One value for each target.
     fn unpack(&self, value: &Value<'m>, targets: &[Expr]) -> Result<Vec<Value<'m>>> {
-        let Some(items) = value.as_tuple() else {
-            let error = self.error("only a tuple can be unpacked");
+        let value = &self.present(value);
+        let star = targets.iter().position(|target| matches!(target.kind, ExprKind::Starred(_)));
+        if let (true, None, Ok(length)) = (value.is_array(), star, self.length(value)) {
+            let differs = self.ordered(Relation::Ne, length, Number::i64(targets.len()));
+            self.raise_if(
+                differs,
+                "ValueError",
+                &format!("the array must have {} to unpack", counted(targets.len(), "item")),
+            );
+            return Ok((0..targets.len()).map(|k| self.item_at(value, Number::i64(k))).collect::<Result<_, _>>()?);
+        }
+        let Some(items) = self.all_items(value) else {
+            let error = self.error("only a tuple or an array can be unpacked");
             return Err(error.with_label(format!("the value is {}", value.describe())).into());
         };
-        match targets.iter().position(|target| matches!(target.kind, ExprKind::Starred(_))) {
-            None if items.len() == targets.len() => Ok(items.to_vec()),
+        match star {
+            None if items.len() == targets.len() => Ok(items),
             Some(star) if items.len() + 1 >= targets.len() => {
                 let end = star + items.len() + 1 - targets.len();
                 Ok([&items[..star], &[Value::tuple(items[star..end].iter().cloned())], &items[end..]].concat())
@@ -206,21 +232,44 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
-    /// `target op= operand`, which evaluates the target's array and indices once.
+    /// The memory that a subscript or an attribute names.
+    fn target(&mut self, target: &Expr) -> Result<Place<'m>> {
+        self.at(target.range, |this| match &target.kind {
+            ExprKind::Subscript(base, index) => {
+                let (container, key) = (this.expression(base)?, this.expression(index)?);
+                Ok(this.place_to_write(
+                    Given { value: &container, range: base.range },
+                    Given { value: &key, range: index.range },
+                )?)
+            }
+            ExprKind::Attribute(base, name) => {
+                let value = this.expression(base)?;
+                this.field(Given { value: &this.present(&value), range: base.range }, name)?.ok_or_else(|| {
+                    let error = this.error("only a record's attributes can be assigned");
+                    error.with_label(format!("this is an attribute of {}", value.describe())).into()
+                })
+            }
+            _ => Err(this.error("a kernel can assign only to variables, to parts of arrays and to fields").into()),
+        })
+    }
+
+    /// `target op= operand`, which evaluates the target's array and indices once, and changes an array in place.
     fn update(&mut self, target: &Expr, op: BinOp, operand: &Expr) -> Result<()> {
-        let ExprKind::Subscript(base, index) = &target.kind else {
-            let (old, operand) = (self.expression(target)?, self.expression(operand)?);
-            let new = self.binary(op, &old, &operand)?;
-            return self.assign(target, new);
+        let place = if let ExprKind::Name(_) = target.kind { None } else { Some(self.target(target)?) };
+        let old = match &place {
+            Some(place) => self.at(target.range, |this| this.read(place)),
+            None => self.expression(target)?,
         };
-        let (element, old): (_, Number) = self.at(target.range, |this| -> Result<_> {
-            let element = this.element_to_write(base, index)?;
-            let old = this.load(&element);
-            Ok((element, old))
-        })?;
         let operand = self.expression(operand)?;
-        let new = self.binary(op, &old.into(), &operand)?;
-        Ok(self.at(target.range, |this| this.store(&element, &new))?)
+        if let Some(items) = Items::of(&old) {
+            let combine = |this: &mut Self, pair: &[Value<'m>]| Ok(vec![this.binary(op, &pair[0], &pair[1])?]);
+            return Ok(self.elementwise(&[old, self.plain(&operand)], &[items], &combine)?);
+        }
+        let new = self.binary(op, &old, &operand)?;
+        match place {
+            Some(place) => Ok(self.at(target.range, |this| this.write(&place, &new))?),
+            None => self.assign(target, new),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Building, indexing and slicing tuples.
 
-use kdrv_dialects::{Diagnostic, Scalar};
+use kdrv_dialects::Diagnostic;
 
 use super::value::{Number, Value};
 use super::{Emitter, Result};
@@ -22,6 +22,7 @@ impl<'m> Emitter<'_, 'm> {
                 continue;
             };
             let value = self.expression(inner)?;
+            let value = self.present(&value);
             let refusal = || format!("`*` needs a tuple, not {}", value.describe());
             values
                 .extend_from_slice(value.as_tuple().ok_or_else(|| self.function.source.error(expr.range, refusal()))?);
@@ -35,19 +36,17 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     pub(super) fn checked_tuple(&self, items: Vec<Value<'m>>) -> Result<Value<'m>, Diagnostic> {
-        let tuple = Value::tuple(items);
-        match tuple.fits(&mut { MAX_PARTS }, MAX_NESTING) {
-            true => Ok(tuple),
+        self.checked(Value::tuple(items))
+    }
+
+    pub(super) fn checked(&self, group: Value<'m>) -> Result<Value<'m>, Diagnostic> {
+        match group.fits(&mut { MAX_PARTS }, MAX_NESTING) {
+            true => Ok(group),
             false => Err(self.error("this tuple is too large").with_help("pass the values in as an array")),
         }
     }
 
-    pub(super) fn tuple_item(&mut self, items: &[Value<'m>], index: &Expr) -> Result<Value<'m>> {
-        if let ExprKind::Slice(parts) = &index.kind {
-            return self.tuple_slice(items, parts);
-        }
-        let position = self.expression(index)?;
-        let position = self.at(index.range, |this| this.integer_index(&position))?;
+    pub(super) fn tuple_item(&self, items: &[Value<'m>], position: Number<'m>) -> Result<Value<'m>, Diagnostic> {
         let length = items.len() as i128;
         let out_of_range = || self.error(format!("this index is outside a tuple of {}", counted(items.len(), "item")));
         if let Some(position) = position.as_int() {
@@ -57,9 +56,14 @@ impl<'m> Emitter<'_, 'm> {
         let shape = items.first().ok_or_else(out_of_range)?.shape();
         if let Some(other) = items.iter().map(Value::shape).find(|other| *other != shape) {
             let error = self.error("a tuple whose items differ in type needs a constant index");
-            return Err(error.with_label(format!("this one holds both {shape} and {other}")).into());
+            return Err(error.with_label(format!("this one holds both {shape} and {other}")));
         }
-        Ok(self.pick(items, self.wrapped(position, || Number::i64(items.len()))))
+        let (position, count) = (self.wrapped(position, || Number::i64(items.len())), Number::i64(items.len()));
+        if self.unit.options.debug {
+            let [position, count] = [position, count].map(|number| self.cast(number, kdrv_dialects::Scalar::U64));
+            self.raise_if(self.ordered(Relation::Ge, position, count), "IndexError", "tuple index out of range");
+        }
+        Ok(self.pick(items, position))
     }
 
     /// The item at an int64 `position`, among at least one item, all of one shape. Out of range, it is the last.
@@ -75,25 +79,17 @@ impl<'m> Emitter<'_, 'm> {
         last.shape().assemble(&mut leaves.into_iter())
     }
 
-    fn tuple_slice(&mut self, items: &[Value<'m>], parts: &[Option<Box<Expr>>; 3]) -> Result<Value<'m>> {
+    pub(super) fn tuple_slice(&self, items: &[Value<'m>], parts: &[Value<'m>]) -> Result<Value<'m>, Diagnostic> {
         let mut bounds = [None; 3];
-        for (bound, part) in bounds.iter_mut().zip(parts) {
-            let Some(part) = part else { continue };
-            *bound = match self.expression(part)? {
-                Value::Static(Object::None) => None,
-                Value::Number(number) if number.ty != Scalar::Bool && number.as_int().is_some() => number.as_int(),
-                _ => {
-                    return Err(self
-                        .function
-                        .source
-                        .error(part.range, "a tuple's slice needs constant integers")
-                        .into());
-                }
-            };
+        for (bound, part) in
+            bounds.iter_mut().zip(parts).filter(|(_, part)| !matches!(part, Value::Static(Object::None)))
+        {
+            let known = self.integer_index(part).ok().and_then(Number::as_int);
+            *bound = Some(known.ok_or_else(|| self.error("a tuple's slice needs constant integers"))?);
         }
         let (length, step) = (items.len() as i128, bounds[2].unwrap_or(1));
         if step == 0 {
-            return Err(self.error("a slice's step cannot be 0").into());
+            return Err(self.error("a slice's step cannot be 0"));
         }
         let (low, high) = if step > 0 { (0, length) } else { (-1, length - 1) };
         let clamped = |bound: i128| (if bound < 0 { bound + length } else { bound }).clamp(low, high);

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use kdrv_dialects::{self as ir, Builder, Const, Scalar, Type};
 
-use crate::object::Object;
+use super::closures::Closure;
+use super::time;
+use crate::dtype::{Dtype, Time};
+use crate::object::{Enum, Object};
 use crate::syntax::Name;
 use crate::typing;
 
@@ -39,6 +42,29 @@ pub enum GroupKind {
     Tuple(Option<Arc<[Name]>>),
     /// Start, stop and step.
     Range,
+    /// Start, stop and step, of which any may be `None`.
+    Slice,
+    /// Whether there is a value, and the value, which is zero if not.
+    Optional,
+    /// The storage of an array whose items are not numbers.
+    Items(Dtype),
+    /// The bytes of a record or a string, where they lie.
+    Reference(Dtype),
+    /// A count of units.
+    Time(Time),
+    /// The code of a member of an enum.
+    Member(Arc<Enum>),
+    /// The numbers of a vector type.
+    Vector,
+    /// A sequence and the first count.
+    Enumerate,
+    Zip,
+    Reversed,
+    /// The array whose `flat` this is.
+    Flat,
+    /// The object whose method this is.
+    Method(Name),
+    Closure(Closure),
 }
 
 #[derive(Clone)]
@@ -106,6 +132,19 @@ impl<'m> Number<'m> {
         Self::known(Scalar::I64, Const::Int(value as i128))
     }
 
+    pub fn signed(value: i64) -> Self {
+        Self::known(Scalar::I64, Const::Int(value.into()))
+    }
+
+    /// The Python number that a constant equals.
+    pub fn as_object(self) -> Option<Object> {
+        match self.leaf {
+            Leaf::Known(_, Const::Int(value)) => Some(Object::Int(value)),
+            Leaf::Known(_, Const::Float(value)) => Some(Object::Float(value)),
+            Leaf::Ir(_) => None,
+        }
+    }
+
     pub fn bool(value: bool) -> Self {
         Self::known(Scalar::Bool, Const::Int(value.into()))
     }
@@ -138,8 +177,13 @@ impl<'m> Value<'m> {
         Value::Group(GroupKind::Tuple(None), items.into_iter().map(Into::into).collect())
     }
 
+    /// A group of one.
+    pub fn wrapping(kind: GroupKind, part: impl Into<Self>) -> Self {
+        Value::Group(kind, [part.into()].into())
+    }
+
     pub fn is_array(&self) -> bool {
-        matches!(self, Value::Array(_))
+        matches!(self, Value::Array(_) | Value::Group(GroupKind::Items(_), _))
     }
 
     pub fn as_tuple(&self) -> Option<&[Self]> {
@@ -175,7 +219,7 @@ impl<'m> Value<'m> {
     /// Its type, to complete "this is ...".
     pub fn describe(&self) -> String {
         match self {
-            Value::Array(_) => format!("an array, {}", self.shape()),
+            _ if self.is_array() => format!("an array, {}", self.shape()),
             Value::Group(GroupKind::Tuple(_), _) => format!("a tuple, {}", self.shape()),
             _ => self.shape().to_string(),
         }
@@ -213,13 +257,40 @@ impl Shape {
     pub fn unify(&self, other: &Shape) -> Option<Shape> {
         match (self, other) {
             (Shape::Number(a), Shape::Number(b)) => Some(Shape::Number(typing::unify(*a, *b))),
+            _ if self == other => Some(self.clone()),
+            (Shape::Static(Object::None), value) | (value, Shape::Static(Object::None)) => {
+                Some(value.present().optional())
+            }
+            (Shape::Group(GroupKind::Optional, _), _) | (_, Shape::Group(GroupKind::Optional, _)) => {
+                Some(self.present().unify(other.present())?.optional())
+            }
+            (Shape::Group(GroupKind::Time(a), count), Shape::Group(GroupKind::Time(b), _))
+                if a.is_date == b.is_date =>
+            {
+                Some(Shape::Group(GroupKind::Time(Time { unit: time::common_unit(*a, *b)?, ..*a }), count.clone()))
+            }
+            (Shape::Group(GroupKind::Member(class), code), number @ Shape::Number(_))
+            | (number @ Shape::Number(_), Shape::Group(GroupKind::Member(class), code))
+                if class.is_int =>
+            {
+                code[0].unify(number)
+            }
             (Shape::Group(kind, a), Shape::Group(other_kind, b)) if kind == other_kind && a.len() == b.len() => {
                 let items = a.iter().zip(b).map(|(a, b)| a.unify(b)).collect::<Option<Vec<_>>>()?;
                 let counts = |item: &Shape| matches!(item, Shape::Number(ty) if ty.is_integer());
                 (*kind != GroupKind::Range || items.iter().all(counts)).then(|| Shape::Group(kind.clone(), items))
             }
-            _ => (self == other).then(|| self.clone()),
+            _ => None,
         }
+    }
+
+    fn optional(&self) -> Shape {
+        Shape::Group(GroupKind::Optional, vec![Shape::Number(Scalar::Bool), self.clone()])
+    }
+
+    /// What it is when it is not `None`.
+    fn present(&self) -> &Shape {
+        if let Shape::Group(GroupKind::Optional, parts) = self { &parts[1] } else { self }
     }
 }
 
@@ -238,10 +309,25 @@ impl PartialEq for Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
+        let axes = |rank: usize| if rank == 0 { "()".into() } else { vec![":"; rank].join(", ") };
         match self {
             Shape::Number(ty) => ty.fmt(f),
-            Shape::Array(element, 0) => write!(f, "{element}[()]"),
-            Shape::Array(element, rank) => write!(f, "{element}[{}]", vec![":"; *rank].join(", ")),
+            Shape::Array(element, rank) => write!(f, "{element}[{}]", axes(*rank)),
+            Shape::Group(GroupKind::Items(dtype), storage) => {
+                let rank = if let [Shape::Array(_, rank)] = storage[..] { rank } else { 1 };
+                write!(f, "{dtype}[{}]", axes(rank - usize::from(dtype.storage().1.is_some())))
+            }
+            Shape::Group(GroupKind::Reference(dtype), _) => dtype.fmt(f),
+            Shape::Group(GroupKind::Time(time), _) => time.fmt(f),
+            Shape::Group(GroupKind::Member(class), _) => write!(f, "a member of `{}`", class.name),
+            Shape::Group(GroupKind::Vector, parts) => write!(f, "{}x{}", parts[0], parts.len()),
+            Shape::Group(GroupKind::Optional, parts) => write!(f, "{} or None", parts[1]),
+            Shape::Group(GroupKind::Slice, _) => f.write_str("a slice"),
+            Shape::Group(GroupKind::Enumerate | GroupKind::Zip | GroupKind::Reversed | GroupKind::Flat, _) => {
+                f.write_str("an iterator")
+            }
+            Shape::Group(GroupKind::Method(name), _) => write!(f, "the method `{name}`"),
+            Shape::Group(GroupKind::Closure(closure), _) => write!(f, "the function `{}`", closure.function.name()),
             Shape::Group(GroupKind::Range, _) => f.write_str("a range"),
             Shape::Group(GroupKind::Tuple(_), items) => {
                 let shown: Vec<_> = items.iter().take(SHOWN).map(Shape::to_string).collect();

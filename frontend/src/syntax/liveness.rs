@@ -10,6 +10,8 @@ use super::*;
 pub struct Liveness {
     after: HashMap<Range, Names>,
     at_head: HashMap<Range, Names>,
+    /// Those that a function within reads or writes, whenever it is called, and those that belong to one outside.
+    always: Names,
 }
 
 /// What is live where `continue` and `break` lead.
@@ -22,16 +24,18 @@ struct Jumps<'a> {
 impl Liveness {
     pub fn of(def: &FunctionDef) -> Self {
         let (mut liveness, none) = (Self::default(), Names::new());
+        liveness.always =
+            walk::inner_functions(&def.body).flat_map(|inner| inner.free_names()).chain(def.outer_writes()).collect();
         liveness.block(&def.body, Names::new(), Jumps { head: &none, exit: &none }, true);
         liveness
     }
 
     pub fn is_live_after(&self, statement: Range, name: &str) -> bool {
-        self.after.get(&statement).is_none_or(|names| names.contains(name))
+        self.always.contains(name) || self.after.get(&statement).is_none_or(|names| names.contains(name))
     }
 
     pub fn is_live_at_head(&self, statement: Range, name: &str) -> bool {
-        self.at_head.get(&statement).is_none_or(|names| names.contains(name))
+        self.always.contains(name) || self.at_head.get(&statement).is_none_or(|names| names.contains(name))
     }
 
     /// What is live before a block, given what is live after it.
@@ -68,6 +72,7 @@ impl Liveness {
             StmtKind::Break => live = jumps.exit.clone(),
             StmtKind::Continue => live = jumps.head.clone(),
             StmtKind::Return(_) | StmtKind::Raise(_) => live.clear(),
+            StmtKind::Def(def) => drop(live.remove(&def.name)),
             _ => assign(stmt.targets(), &mut live),
         }
         for operand in stmt.operands() {

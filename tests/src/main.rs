@@ -5,6 +5,7 @@ mod fixtures;
 mod harness;
 mod language;
 mod library;
+mod numeric;
 mod optimiser;
 mod runtime;
 mod support;

@@ -1,4 +1,4 @@
-//! The functions of `cpp/Bindings.cpp`, and strings across the C API.
+//! The functions of `cpp/Bindings.cpp` and `cpp/Lines.cpp`, and strings across the C API.
 
 use std::ffi::c_void;
 
@@ -16,6 +16,7 @@ unsafe extern "C" {
     pub fn kdrvGpuDimensionGet(context: MlirContext, axis: u32) -> MlirAttribute;
     pub fn kdrvGpuDimensionAxis(attribute: MlirAttribute) -> i32;
     pub fn kdrvClearRegion(region: MlirRegion);
+    pub fn kdrvAttachLines(functions: *const MlirOperation, count: usize);
 }
 
 /// A reference that is valid while `text` is.

@@ -2,7 +2,7 @@
 
 use mlir_sys::*;
 
-use super::{Module, ffi, handle};
+use super::{Module, Op, ffi, handle};
 use crate::{Diagnostic, Span};
 
 handle! {
@@ -17,6 +17,13 @@ impl Module {
         // SAFETY: the context is alive, and copies the name.
         let raw = unsafe { mlirLocationFileLineColRangeGet(context, file, *line, *column, *end_line, *end_column) };
         Location { raw, module: self }
+    }
+
+    /// Gives these `llvm.func`s the debug scopes by which their source lines reach the PTX. Other ops are left alone.
+    pub fn attach_lines(&self, functions: &[Op<'_>]) {
+        let raw: Vec<_> = functions.iter().map(|function| function.raw).collect();
+        // SAFETY: the ops are alive, and only their locations change.
+        unsafe { ffi::kdrvAttachLines(raw.as_ptr(), raw.len()) }
     }
 
     pub fn unknown_location(&self) -> Location<'_> {

@@ -41,7 +41,7 @@ extern "C" fn f64_to_bf16(value: f64) -> f32 {
 }
 
 /// Narrows so that a second rounding, to fewer bits, gives what a single one would: an inexact result is made odd.
-fn round_to_odd(value: f64) -> f32 {
+pub(super) fn round_to_odd(value: f64) -> f32 {
     let nearest = value as f32;
     if f64::from(nearest) == value || value.is_nan() {
         return nearest;

@@ -15,7 +15,7 @@ use llvm_sys::{
 };
 
 use super::{
-    half_conversions,
+    half_conversions, half_rounding,
     machine::Machine,
     module::{Module, take_error},
 };
@@ -38,6 +38,7 @@ impl HostCode {
     pub(crate) fn new(host: &kdrv_dialects::Module) -> Result<Self, Error> {
         let mut module = Module::translate(host, Machine::host()?)?;
         module.verify()?;
+        half_rounding::round_once(&mut module);
         module.run_passes("default<O1>")?;
 
         // What is in neither table, such as `memset`, the JIT looks for in the process.
@@ -45,6 +46,7 @@ impl HostCode {
         let mut symbols: Vec<_> =
             imports.filter_map(|name| sim::symbol(&name).map(|address| (name, address))).collect();
         symbols.extend(half_conversions::all().map(|(name, address)| (name.to_owned(), address)));
+        symbols.extend(half_rounding::helpers());
 
         let object = module.emit(LLVMCodeGenFileType::LLVMObjectFile)?;
         Self::load(&object, &symbols).map_err(Error::internal)

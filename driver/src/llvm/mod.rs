@@ -4,6 +4,7 @@
 
 mod fatal;
 mod half_conversions;
+mod half_rounding;
 mod host;
 mod libdevice;
 mod machine;

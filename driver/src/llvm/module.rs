@@ -83,6 +83,21 @@ impl Module {
         unsafe { Function::all(self.raw) }
     }
 
+    /// Every instruction. None may be erased until the iterator has ended.
+    pub(super) fn instructions(&self) -> impl Iterator<Item = LLVMValueRef> {
+        fn chain<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
+            let present = |raw: *mut T| (!raw.is_null()).then_some(raw);
+            // SAFETY: each link lies in the module, which lives as long as the borrow.
+            iter::successors(present(first), move |&last| present(unsafe { next(last) }))
+        }
+        // SAFETY: as above.
+        let blocks =
+            |function: Function<'_>| chain(unsafe { LLVMGetFirstBasicBlock(function.0) }, LLVMGetNextBasicBlock);
+        // SAFETY: as above.
+        let inside = |block| chain(unsafe { LLVMGetFirstInstruction(block) }, LLVMGetNextInstruction);
+        self.functions().flat_map(blocks).flat_map(inside)
+    }
+
     pub(super) fn verify(&self) -> Result<(), Error> {
         let mut message = ptr::null_mut();
         // SAFETY: the module is alive, and the message is always allocated.
@@ -215,6 +230,19 @@ impl<'m> Function<'m> {
             let found = LLVMGetStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, key, key_length);
             (!found.is_null()).then(|| text(LLVMGetStringAttributeValue(found, &mut length), length as usize))
         }
+    }
+}
+
+/// The name of what `instruction` calls, if it is a call.
+///
+/// # Safety
+/// `instruction` must be alive.
+pub(super) unsafe fn callee(instruction: LLVMValueRef) -> Option<String> {
+    let mut length = 0;
+    // SAFETY: the getter follows the test of the kind, and the name has the length that LLVM reports.
+    unsafe {
+        let is_call = !LLVMIsACallInst(instruction).is_null();
+        is_call.then(|| text(LLVMGetValueName2(LLVMGetCalledValue(instruction), &mut length), length))
     }
 }
 

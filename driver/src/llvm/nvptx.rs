@@ -12,12 +12,14 @@ const SYSTEM_CALLS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"];
 pub(crate) struct DeviceModule(Module);
 
 impl DeviceModule {
-    /// Translates, links and optimises. Each line of `comment` comes out above the entries.
+    /// Translates, links and optimises. Each line of `comment` comes out above the entries, and the `foreign`
+    /// functions are left for the CUDA linker.
     pub(crate) fn new(
         nvvm: &kdrv_dialects::Module,
         arch: Arch,
         toolkit: &Toolkit,
         comment: &str,
+        foreign: &[String],
     ) -> Result<Self, Error> {
         let mut module = Module::translate(nvvm, Machine::gpu(arch)?)?;
         libdevice::link(&mut module, arch, toolkit)?;
@@ -26,7 +28,7 @@ impl DeviceModule {
         short_negation::widen(&mut module);
 
         let mut imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());
-        if let Some(name) = imports.find(|name| !SYSTEM_CALLS.contains(&name.as_str())) {
+        if let Some(name) = imports.find(|name| !SYSTEM_CALLS.contains(&name.as_str()) && !foreign.contains(name)) {
             return Err(Error::new(ErrorKind::Input, format!("`{name}` is called, but nothing defines it")));
         }
         drop(imports);

@@ -3,25 +3,17 @@
 //! NVIDIA's assembler widens their result without wrapping it first, so the least `int16` comes out as +32768. LLVM's
 //! optimiser forms them from many spellings, so this runs after it.
 
-use std::{ffi::CStr, iter::successors};
+use std::ffi::CStr;
 
 use llvm_sys::{LLVMInlineAsmDialect, LLVMOpcode, core::*, prelude::LLVMValueRef};
 
-use super::module::{Module, text};
+use super::module::{Module, callee};
 
 pub(super) fn widen(module: &mut Module) {
     // SAFETY: the instructions are listed before any is erased, and each value's kind is checked before it is used.
     unsafe {
-        let present = |value: LLVMValueRef| (!value.is_null()).then_some(value);
-        let blocks = module.functions().flat_map(|function| {
-            let first = Some(LLVMGetFirstBasicBlock(function.raw())).filter(|block| !block.is_null());
-            successors(first, |&block| Some(LLVMGetNextBasicBlock(block)).filter(|block| !block.is_null()))
-        });
-        let instructions = blocks.flat_map(|block| {
-            successors(present(LLVMGetFirstInstruction(block)), move |&last| present(LLVMGetNextInstruction(last)))
-        });
         let (short, word) = (LLVMInt16TypeInContext(module.context()), LLVMInt32TypeInContext(module.context()));
-        let shorts = instructions.filter(|&instruction| LLVMTypeOf(instruction) == short);
+        let shorts = module.instructions().filter(|&instruction| LLVMTypeOf(instruction) == short);
         let found: Vec<_> = shorts.filter_map(|instruction| Some((instruction, negation(instruction)?))).collect();
 
         let builder = LLVMCreateBuilderInContext(module.context());
@@ -50,12 +42,7 @@ unsafe fn negation(instruction: LLVMValueRef) -> Option<(&'static CStr, u32)> {
     unsafe {
         match LLVMGetInstructionOpcode(instruction) {
             LLVMOpcode::LLVMSub if LLVMIsNull(LLVMGetOperand(instruction, 0)) != 0 => Some((c"neg.s32 $0, $1;", 1)),
-            LLVMOpcode::LLVMCall => {
-                let mut length = 0;
-                let callee = text(LLVMGetValueName2(LLVMGetCalledValue(instruction), &mut length), length);
-                (callee == "llvm.abs.i16").then_some((c"abs.s32 $0, $1;", 0))
-            }
-            _ => None,
+            _ => (callee(instruction)? == "llvm.abs.i16").then_some((c"abs.s32 $0, $1;", 0)),
         }
     }
 }

@@ -38,9 +38,17 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
         for signature in &signatures {
             let symbol = symbols.next(&kernel.name);
             let uses = kdrv_frontend::emit_kernel(&module, &kernel.function, signature, &declared.options, &symbol)?;
-            let of_functions = uses.foreign.iter().filter_map(|handle| handle.downcast_ref::<Vec<String>>());
-            for file in declared.link.iter().chain(of_functions.flatten()) {
-                linkages.entry(kernel.name.clone()).or_default().add(ForeignCode::named_in(&source.name, file)?);
+            let linkage = linkages.entry(kernel.name.clone()).or_default();
+            let mut files = declared.link.clone();
+            for handle in &uses.foreign {
+                files.extend(handle.downcast_ref::<Vec<String>>().cloned().unwrap_or_default());
+                if let Some((own, cooperative)) = handle.downcast_ref::<(Vec<String>, bool)>() {
+                    files.extend_from_slice(own);
+                    linkage.cooperative |= cooperative;
+                }
+            }
+            for file in &files {
+                linkage.add(ForeignCode::named_in(&source.name, file)?);
             }
             // A factory's kernel goes by the name that the file binds it to, not by that of its `def`.
             if let Some(op) = module.symbol(&symbol) {

@@ -1,7 +1,7 @@
 //! Compiles Numba CUDA kernels through MLIR to tuned PTX, and launches them.
 //!
 //! A [`Compiler`] takes a [`Source`] to any [`Stage`], or loads a [`Kernel`], which compiles a [`Variant`] for each
-//! class of launch that it meets. Nothing here prints or exits: every failure is an [`Error`].
+//! class of launch that it meets. Only a kernel prints, and nothing exits: every failure is an [`Error`].
 //!
 //! ```
 //! use kdrv::runtime::{Arg, Device, DeviceArray, LaunchShape};

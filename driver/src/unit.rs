@@ -27,7 +27,7 @@ pub(crate) struct Unit {
     pub(crate) arch: Arch,
     pub(crate) context: PassContext,
     pub(crate) skipped: Vec<String>,
-    /// The foreign code of each kernel that has any, by its name in the source.
+    /// The foreign code of each kernel, by its name in the source.
     pub(crate) linkages: HashMap<String, Linkage>,
 }
 
@@ -233,11 +233,11 @@ impl Unit {
     }
 
     fn artifact(&self, compiler: &Compiler, ptx: &str) -> Result<Artifact, Error> {
-        let mut kernels: Vec<ArtifactKernel> = Vec::new();
-        for (symbol, Entry { name, signature, written, facts, rule, needs, .. }) in self.module.entries()? {
-            let nothing = Linkage::default();
-            let links =
-                self.linkages.get(&name).unwrap_or(&nothing).inputs(&name, &needs, &compiler.toolkit, self.arch)?;
+        let (mut kernels, nothing) = (Vec::<ArtifactKernel>::new(), Linkage::default());
+        for (symbol, Entry { name, signature, written, facts, rule, mut needs, .. }) in self.module.entries()? {
+            let linkage = self.linkages.get(&name).unwrap_or(&nothing);
+            let links = linkage.inputs(&name, &needs, &compiler.toolkit, self.arch)?;
+            needs.cooperative |= linkage.cooperative;
             let variant = kdrv_runtime::Variant::new(symbol, facts, rule, ptx).needing(needs, links);
             match kernels.iter_mut().find(|kernel| kernel.name == name && kernel.signature == signature) {
                 Some(kernel) => kernel.variants.push(variant),

@@ -31,7 +31,7 @@ def declare(signature: object, pointers: bool = False) -> Declared:
         return Declared(_kdrv.normalized_signature(text), None)
     else:
         raise TypeError(
-            f"{signature!r} is not a signature: give a string such as 'void(float32[:])', or build one from kdrv's types"
+            f"{signature!r} is not a signature: give a string such as 'void(float32[:])', or use kdrv's types"
         )
     if not pointers and any(isinstance(arg, _Pointer) for arg in args):
         raise TypeError("CPointer is for cuda.declare_device: a kernel or a device function takes an array")

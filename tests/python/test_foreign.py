@@ -1,4 +1,4 @@
-"""Calling code that is linked in. It runs only on a GPU; without one, NVIDIA's tools and a mock driver check the link."""
+"""Calling code that is linked in. Without a GPU to run it, NVIDIA's tools and a mock driver check the link."""
 
 import io
 import shutil

@@ -141,6 +141,18 @@ def test_a_kernel_raises_the_class_that_it_names(which, error):
     kernel[1, 4](which)
 
 
+def test_boundscheck_names_the_thread_on_every_device_and_the_next_launch_works():
+    @cuda.jit(boundscheck=True)
+    def kernel(x):
+        x[0, cuda.grid(1)] = 1
+
+    x = cuda.device_array((1, 7))
+    with pytest.raises(IndexError, match=r"index 7 .* axis 1 with size 7, in `x` .* \(3, 0, 0\) of block \(1, 0, 0\)"):
+        kernel[2, 4](x)
+    kernel[1, 7](x)
+    assert_array_equal(x.copy_to_host(), np.ones((1, 7)))
+
+
 def test_kernel_names_may_be_imported_or_kept_in_variables():
     from kdrv.cuda import float32x2
     from kdrv.cuda.libdevice import fmaxf

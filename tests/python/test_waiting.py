@@ -21,6 +21,7 @@ def count_down(turn, out):
     if cuda.threadIdx.x == 0:
         while cuda.atomic.add(turn, 0, 0) != block:
             pass
+        cuda.threadfence()
         out[block] = out[block + 1] + 1
         cuda.threadfence()
         cuda.atomic.sub(turn, 0, 1)
@@ -32,6 +33,20 @@ def test_a_block_may_poll_for_one_that_starts_later(blocks, threads):
     out = np.zeros(blocks + 1, np.int32)
     count_down[blocks, threads](np.array([blocks - 1], np.int32), out)
     assert_array_equal(out, np.arange(blocks, -1, -1))
+
+
+def test_the_first_and_the_last_block_may_take_turns():
+    @cuda.jit
+    def rally(ball):
+        side = min(cuda.blockIdx.x, 1)
+        if cuda.threadIdx.x == 0 and cuda.blockIdx.x in (0, 15):
+            for stroke in range(side, 20, 2):
+                while cuda.atomic.cas(ball, 0, stroke, stroke + 1) != stroke:
+                    pass
+
+    ball = np.zeros(1, np.int32)
+    rally[16, 512](ball)
+    assert ball[0] == 20
 
 
 def test_a_warp_that_polls_in_step_lets_another_run():

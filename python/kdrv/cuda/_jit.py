@@ -62,7 +62,7 @@ class Dispatcher:
         }
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> _kdrv.Launcher:
-        """The kernel with a grid and a block, each an integer or a tuple of up to three; then stream and shared bytes."""
+        """The kernel with a grid and a block, each an integer or a tuple; then a stream and shared bytes."""
         if self._overloads is None:
             self._refuse_device_function()
         return self._overloads.configure(configuration)

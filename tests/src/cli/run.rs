@@ -108,3 +108,13 @@ fn a_wrong_argument_gives_one_message_and_changes_no_file() {
     }
     folder.fails("run saxpy.py --grid 0 --block 32 2 x.npy y.npy out.npy", 2, "at least 1");
 }
+
+#[test]
+fn dynamic_shared_memory_has_the_size_that_is_given() {
+    let folder = with_arrays();
+    let body = "def pool(out):\n    out[cuda.threadIdx.x] = cuda.shared.array(0, float32).size\n";
+    folder.write("pool.py", format!("from kdrv import cuda, float32\n@cuda.jit\n{body}"));
+    folder.succeeds("run pool.py --grid 1 --block 5 --shared 100 out.npy");
+    assert_eq!(folder.read("out.npy"), floats(&[25.0; 5]));
+    folder.fails("run pool.py --grid 1 --block 5 --shared 232449 out.npy", 1, "the limit for this kernel is 232448");
+}

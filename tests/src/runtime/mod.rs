@@ -5,6 +5,7 @@ mod arrays;
 mod artifacts;
 mod facts;
 mod launch_rules;
+mod needs;
 mod simulator;
 
 use kdrv_runtime::{Device, DeviceArray, DeviceChoice, Layout, Scalar};

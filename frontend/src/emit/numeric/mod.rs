@@ -46,6 +46,11 @@ fn function(path: &str) -> Option<Function> {
     FUNCTIONS.get(path).copied()
 }
 
+/// How many inputs the ufunc at `path` has.
+pub fn ufunc_inputs(path: &str) -> Option<usize> {
+    if let Function::Ufunc(ufunc) = function(path)? { Some(ufunc.arity()) } else { None }
+}
+
 /// The dotted path of everything here, in no order.
 pub fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.keys().map(String::as_str).chain(TYPES.map(|row| row.0)).chain(IMAGINARY.map(|row| row.0))

@@ -133,9 +133,12 @@ pub struct Prototype {
 }
 
 impl Prototype {
-    /// Reads Numba's spelling, such as `float32(float32, int32)`.
+    /// Reads Numba's spelling, such as `float32(float32, int32)`. A `CPointer` is a contiguous array.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let (parameters, result) = Signature::parse_with_result(text).map_err(|error| error.to_string())?;
+        let mut pieces = text.split("CPointer(");
+        let head = pieces.next().unwrap_or_default().to_owned();
+        let text = pieces.fold(head, |text, piece| text + &piece.replacen(')', "[::1]", 1));
+        let (parameters, result) = Signature::parse_with_result(&text).map_err(|error| error.to_string())?;
         Ok(Self { parameters, result })
     }
 }

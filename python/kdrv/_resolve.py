@@ -119,6 +119,8 @@ def classify(value: Any) -> tuple[str, Any]:
         return "tuple", (getattr(value, "_fields", None), tuple(value))
     if isinstance(value, list | set | frozenset):
         return "collection", tuple(value)
+    if isinstance(value, dict) and value and all(isinstance(is_set, bool) for is_set in value.values()):
+        return "collection", tuple(flag for flag, is_set in value.items() if is_set)  # As `fastmath` takes.
     if isinstance(value, ModuleType):
         return ("library", value.__name__) if _is_known(value.__name__) else ("module", Members(value))
     if isinstance(value, np.dtype):
@@ -235,7 +237,9 @@ def flatten(value: Any, depth: int = 0) -> tuple[Form, list[Any]]:
         items = [flatten(item, depth + 1) for item in value]
         forms = tuple(form for form, _ in items)
         return ("tuple", (getattr(value, "_fields", None), forms)), [leaf for _, leaves in items for leaf in leaves]
-    if described := (value.dtype, value.shape) if isinstance(value, np.ndarray) else _device_array(value):
+    if isinstance(value, np.ndarray):
+        return form_of(value.dtype, value.ndim), [value]
+    if described := _device_array(value):
         return form_of(described[0], len(described[1])), [value]
     if classify(value)[0] in ("unusable", "collection", "typed"):
         raise TypeError(

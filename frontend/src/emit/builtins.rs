@@ -38,17 +38,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 /// How many inputs and outputs the ufunc at `path` has.
 fn ufunc_arity(path: &str) -> Option<(usize, usize)> {
     let name = path.strip_prefix("numpy.")?;
-    let inputs = if name == "isnat" { 1 } else { ufunc_inputs(path)? };
+    let inputs = if name == "isnat" { 1 } else { numeric::ufunc_inputs(path)? };
     Some((inputs, if matches!(name, "divmod" | "frexp" | "modf") { 2 } else { 1 }))
-}
-
-fn ufunc_inputs(path: &str) -> Option<usize> {
-    const BINARY: &str = "add subtract multiply divide true_divide floor_divide remainder mod fmod divmod power pow \
-        float_power arctan2 atan2 hypot maximum minimum fmax fmin copysign nextafter ldexp logaddexp logaddexp2 gcd lcm \
-        heaviside bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal \
-        not_equal less less_equal greater greater_equal";
-    let is_binary = BINARY.split_whitespace().any(|name| path.strip_prefix("numpy.") == Some(name));
-    numeric::names().any(|known| known == path).then_some(1 + usize::from(is_binary))
 }
 
 impl<'m> Emitter<'_, 'm> {

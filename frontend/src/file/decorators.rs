@@ -177,7 +177,8 @@ pub(super) fn declare_device(positional: &[Object], keywords: &[(Name, Object)])
     };
     let Object::Str(name) = argument(0, "name")? else { return None };
     let [prototype] = prototypes(argument(1, "sig")?.clone()).ok()?.try_into().ok()?;
-    let handle = Arc::new(file_names(argument(2, "link").unwrap_or(&Object::None))?);
+    let is_cooperative = argument(3, "use_cooperative").map_or(Some(false), host::truth)?;
+    let handle = Arc::new((file_names(argument(2, "link").unwrap_or(&Object::None))?, is_cooperative));
     let c_abi = match argument(4, "abi") {
         None => false,
         Some(Object::Str(abi)) if matches!(&**abi, "c" | "numba") => **abi == *"c",

@@ -115,6 +115,9 @@ impl Reader {
             (Object::Type(result), [] | [Object::Type(_), ..]) => prototype(Some(result), &values),
             (Object::Type(ArgType::Scalar(ty)), [value]) => host::typed(ty, value),
             (Object::Library(path), _) if *path == *"types.void" => prototype(None, &values),
+            (Object::Library(path), [Object::Type(element)]) if path.ends_with(".CPointer") => {
+                format!("{element}[::1]").parse().ok().map(Object::Type)
+            }
             (Object::Library(path), _) => apply(&path, &values),
             _ => None,
         }

@@ -12,7 +12,7 @@ def scale(v, by=2): return v * by
 def first(v): return pick(v)
 def pick(v): return v[0]
 def sign(v):
-    if v < 0: return -1
+    return -1 if v < 0 else (v, v)
 def count(n): return count(n - 1)
 @cuda.jit('float32(float32[:])', device=True)
 def head(v): return v[0]
@@ -69,7 +69,7 @@ snapshots! {
         "if x: pass",
         "v = x if i else 0",
         "v = 0\nif i: v = (1, 2)\nx[0] = v",
-        "v = None\nwhile v is None or i: v = i",
+        "v = x\nwhile i: v = grid\nx[0] = v.size",
         "for k in i: pass",
         "for k in range(0, i, 0): pass",
         "return x[0]",
@@ -81,7 +81,7 @@ snapshots! {
         "x[0] = x.shape[1]",
         "x[0] = (1, 2.0)[i]",
         "grid.shape[0] = 1",
-        "x[0] = i in x",
+        "x[0] = i in i",
     ];
     calls: [
         "x[0] = first(i)",
@@ -95,13 +95,30 @@ snapshots! {
         "x[0] = math.sin(x)",
         "x[0] = x(0)",
     ];
-    not_yet: [
-        "cuda.syncthreads()",
-        "x[0] = grid[0][0]",
-        "x[1:] = 0",
+    arrays: [
+        "x[::0] = 0",
+        "x[1.5:] = 0",
+        "grid[..., ...] = 0",
+        "x[:] = grid",
+        "x[0] = x[grid[0]]",
+        "y = x.copy()",
+        "x.size = 1",
+        "x[0] = grid.sum(axis=0)",
+        "y = grid.transpose(0, 0)",
+        "y = x.view(3)",
+        "x[0] = x[0].view(np.int64)",
+        "np.sin(x)",
+        "v = cuda.float2(1, 2, 3)",
+        "x[0] = cuda.float2(1, 2).z",
+    ];
+    functions: [
         "x[0] = count(i)",
-        "f = lambda v: v",
-        "print(i)",
+        "def nest(n): return (n, nest(n - 1)) if n else None\nnest(i)",
+        "@cuda.jit\ndef inner(): pass",
+        "def early(): return late\nx[0] = early()\nlate = 1",
+        "def bump():\n    nonlocal i\n    i += 1\nscale(bump)",
+        "def ping(): return pong()\ndef pong(): return ping()\nping()",
+        "raise",
     ];
 }
 

@@ -114,7 +114,7 @@ fn refusals() {
         "np.invert(x)",
         "round(x, y)",
         "operator.index(x)",
-        "cuda.libdevice.sinff(x)",
+        "cuda.libdevice.sqrft(x)",
         "cuda.libdevice.powf(x)",
         "cuda.libdevice.sinf(1j)",
         "cuda.fp16.hadd(x, (y, y))",

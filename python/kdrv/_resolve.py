@@ -12,7 +12,7 @@ import os
 import time
 import warnings
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
@@ -24,7 +24,7 @@ _KNOWN_MODULES = {"kdrv", "kdrv.cuda", "kdrv.types", *_LIBRARIES}
 _MAX_NESTING = 32
 _sources: weakref.WeakKeyDictionary[FunctionType, str] = weakref.WeakKeyDictionary()
 
-Form = tuple[str, Hashable] | None
+Form = tuple[str, Any] | None
 
 
 class Intrinsic:

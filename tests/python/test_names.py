@@ -115,7 +115,7 @@ cycle.append(cycle)
 
 @pytest.mark.parametrize(
     ("value", "cause"),
-    [([1], "a list"), (cycle, "a list"), ({}, "`dict`"), (np.zeros(2), "an array"), (2**200, "over 64 bits")],
+    [([1], "a list"), (cycle, "a list"), ({}, "`dict`"), (np.array([None]), "dtype"), (2**200, "over 64 bits")],
 )
 def test_an_unusable_value_is_named_with_its_line(value, cause):
     def kernel(out):

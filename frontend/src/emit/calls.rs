@@ -90,9 +90,8 @@ impl<'m> Emitter<'_, 'm> {
             Some(ArgType::Scalar(ty)) => Some(*ty),
             Some(_) => return Err(self.error(format!("`{}` returns a pointer, which a kernel cannot use", call.name))),
         };
-        let known = &mut self.unit.uses.foreign;
-        if !known.iter().any(|handle| Arc::ptr_eq(handle, &foreign.handle)) {
-            known.push(foreign.handle.clone());
+        if self.unit.foreign_names.insert(foreign.name.clone()) {
+            self.unit.uses.foreign.push(foreign.handle.clone());
         }
         let result = self.b().foreign(&foreign.name, &self.emit_all(operands), result, foreign.c_abi);
         Ok(result.map_or(Value::NONE, |result| Number::of(result).into()))

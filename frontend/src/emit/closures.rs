@@ -58,6 +58,13 @@ impl<'m> Emitter<'_, 'm> {
 
     fn seal(&self, value: &Value<'m>, sealing: &mut Vec<Arc<Function>>) -> Result<Value<'m>, Diagnostic> {
         match value {
+            // Within an inner function, its own name holds it bare.
+            Value::Static(Object::Function(function))
+                if !function.enclosed.is_empty() && !sealing.iter().any(|outer| outer.is(function)) =>
+            {
+                let open = Closure { function: function.clone(), is_sealed: false };
+                self.seal(&Value::Group(GroupKind::Closure(open), [].into()), sealing)
+            }
             Value::Group(GroupKind::Closure(Closure { function, is_sealed: false }), _)
                 if !function.writes().is_empty() =>
             {

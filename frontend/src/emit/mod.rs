@@ -64,8 +64,16 @@ pub fn emit_kernel(
 ) -> Result<Uses, Diagnostic> {
     let (mut parameters, shapes) = kernel::parameters(function, signature)?;
     let globals = function.globals.clone().ok_or_else(|| Diagnostic::new("this function is not a kernel"))?;
-    let mut unit =
-        Unit { module, symbol, options, instances: Vec::new(), frames: Vec::new(), uses: Uses::default(), steps: 0 };
+    let mut unit = Unit {
+        module,
+        symbol,
+        options,
+        instances: Vec::new(),
+        frames: Vec::new(),
+        uses: Uses::default(),
+        foreign_names: walk::Names::new(),
+        steps: 0,
+    };
     let body = Emitter::new(&mut unit, function, globals, &shapes).and_then(|mut emitter| {
         emitter.body()?;
         Ok((emitter.block, emitter.device_arrays()))
@@ -119,6 +127,8 @@ struct Unit<'m> {
     /// The device functions that are being compiled, the outermost first.
     frames: Vec<Instance>,
     uses: Uses,
+    /// The symbols that `uses` has a declaration of.
+    foreign_names: walk::Names,
     steps: usize,
 }
 

@@ -124,7 +124,10 @@ impl<'m> Emitter<'_, 'm> {
                 && !library::members(module).any(|member| member == name) =>
             {
                 let error = self.error(format!("`{module}` has nothing called `{name}` that a kernel can use"));
-                with_suggestion(error, name, library::members(module))
+                match library::members(module).map(|member| format!("`{member}`")).collect::<Vec<_>>() {
+                    few if (1..=4).contains(&few.len()) => error.with_help(format!("it has {}", few.join(", "))),
+                    _ => with_suggestion(error, name, library::members(module)),
+                }
             }
             _ => self.error(format!("{shown} is not supported in kernels")),
         }

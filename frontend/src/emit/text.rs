@@ -9,6 +9,9 @@ use crate::dtype::Dtype;
 use crate::object::Object;
 use crate::syntax::{BinOp, Relation};
 
+/// Each byte of a string in memory is an op of its own.
+pub const MAX_TEXT_BYTES: usize = 4096;
+
 impl<'m> Emitter<'_, 'm> {
     /// The code of each character, with any padding, if `value` is a `str` (when `wide`) or `bytes` (when not).
     pub(super) fn characters(&self, value: &Value<'m>, wide: bool) -> Option<Vec<Number<'m>>> {
@@ -18,8 +21,10 @@ impl<'m> Emitter<'_, 'm> {
                 Some(bytes.iter().map(|c| Number::i64((*c).into())).collect())
             }
             _ => {
-                let text = Items::of_reference(value)
-                    .filter(|text| matches!(text.dtype, Dtype::Text { wide: is_wide, .. } if is_wide == wide))?;
+                let text = Items::of_reference(value).filter(|text| {
+                    matches!(text.dtype, Dtype::Text { wide: is_wide, .. } if is_wide == wide)
+                        && text.dtype.bytes() <= MAX_TEXT_BYTES
+                })?;
                 let bytes: Vec<_> =
                     (0..text.dtype.bytes()).map(|k| self.load_part(&text, &[], Some(k), self.here)).collect();
                 let ty = if wide { Scalar::U32 } else { Scalar::U8 };

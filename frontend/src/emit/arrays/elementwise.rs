@@ -18,6 +18,12 @@ type Step<'a, 'm, E> = &'a dyn Fn(&mut E, &[Number<'m>], Numbers<'m>) -> Result<
 type Visit<'a, 'm, E> = &'a dyn Fn(&mut E, &[Number<'m>]) -> Result<(), Diagnostic>;
 type Compute<'a, 'm, E> = &'a dyn Fn(&mut E, &[Value<'m>]) -> Result<Vec<Value<'m>>, Diagnostic>;
 
+/// Whether an output must be written in the order of its addresses, and if so in which direction.
+struct Order<'m> {
+    is_needed: Number<'m>,
+    descends: Number<'m>,
+}
+
 impl<'m> Emitter<'_, 'm> {
     /// Runs `step` at each index in C order. It takes and gives the carried numbers, whose types stay as they are.
     pub(super) fn fold_indices(
@@ -61,7 +67,11 @@ impl<'m> Emitter<'_, 'm> {
             return self.elementwise(&[value], std::slice::from_ref(target), &|_, values| Ok(values.to_vec()));
         };
         // The nesting of the tuple matches the last axes, and it repeats along the others.
-        let depth = std::iter::successors(Some(values), |values| values.first()?.as_tuple()).count();
+        let firsts: Vec<_> = std::iter::successors(Some(&value), |value| value.as_tuple()?.first()).collect();
+        let depth = firsts
+            .iter()
+            .map(|value| Items::of(value).map_or(value.as_tuple().is_some().into(), |items| items.rank()))
+            .sum();
         let (extents, name) = (self.extents(target), self.here);
         let axis = target.rank().saturating_sub(depth);
         if let [only] = values {
@@ -93,17 +103,22 @@ impl<'m> Emitter<'_, 'm> {
             }
             self.extents(other).into_iter().zip(&extents).for_each(|(a, b)| self.require_equal(a, *b));
         }
-        let mut backward = vec![Number::bool(false); extents.len()];
+        let mut order = Order { is_needed: Number::bool(false), descends: Number::bool(false) };
         let mut sources = Vec::new();
         for input in inputs {
             sources.push(match Items::of(input) {
                 Some(items) => {
                     let source = self.broadcast(&items, &extents)?;
-                    self.apart_from(&outputs[0], &items, source, &mut backward)?.into()
+                    self.apart_from(&outputs[0], &items, source, &mut order)?.into()
                 }
                 None => input.clone(),
             });
         }
+        let is_backward = |axis: Axis<'m>| {
+            let ascends = self.ordered(Relation::Gt, axis.stride, Number::i64(0));
+            self.logical(BinOp::And, order.is_needed, self.ordered(Relation::Eq, order.descends, ascends))
+        };
+        let backward: Numbers = self.axes(&outputs[0]).into_iter().map(is_backward).collect();
         self.for_each_index(&extents, &|this, counters| {
             let index = |axis: usize| {
                 let mirrored =
@@ -132,8 +147,8 @@ impl<'m> Emitter<'_, 'm> {
         let zero = Number::i64(0);
         let mut axes: Vec<_> = extents.iter().map(|&extent| Axis { extent, stride: zero }).collect();
         for (axis, old) in axes[missing..].iter_mut().zip(self.axes(items)) {
-            let repeats = self.ordered(Relation::Eq, old.extent, Number::i64(1));
-            self.require_equal(self.either(repeats, axis.extent, old.extent), axis.extent);
+            let repeats = self.ordered(Relation::Ne, old.extent, axis.extent);
+            self.require_equal(self.either(repeats, old.extent, Number::i64(1)), Number::i64(1));
             axis.stride = self.either(repeats, zero, old.stride);
         }
         Ok(self.view(items, zero, items.dtype.clone(), &axes))
@@ -141,13 +156,13 @@ impl<'m> Emitter<'_, 'm> {
 
     /// `source`, which is `input` broadcast, made safe to read while `target` is written, if both are views of one array.
     ///
-    /// A shifted copy needs only to run in the right direction, which is set in `backward`. Any other is set aside.
+    /// A shifted copy needs only to run in the right direction, which is set in `order`. Any other is set aside.
     fn apart_from(
         &mut self,
         target: &Items<'m>,
         input: &Items<'m>,
         source: Items<'m>,
-        backward: &mut [Number<'m>],
+        order: &mut Order<'m>,
     ) -> Result<Items<'m>, Diagnostic> {
         let [to, from] = [target, input].map(|items| lineage(items.storage.ir).collect::<Vec<_>>());
         if to.last() != from.last() || to[0] == from[0] {
@@ -159,14 +174,19 @@ impl<'m> Emitter<'_, 'm> {
                 views[..views.len() - 1].iter().filter_map(|view| Some(Number::of(view.defining_op()?.operand(1))));
             offsets.fold(zero, |sum, offset| self.int(BinOp::Add, sum, offset))
         });
-        let is_ahead = self.ordered(Relation::Gt, to, from);
-        let mut differs = Number::bool(false);
-        for ((written, read), backward) in self.axes(target).into_iter().zip(self.axes(&source)).zip(backward) {
-            let ascends = self.ordered(Relation::Gt, written.stride, zero);
-            let wanted = self.ordered(Relation::Eq, is_ahead, ascends);
-            *backward = self.either(self.ordered(Relation::Eq, to, from), *backward, wanted);
-            differs = self.logical(BinOp::Or, differs, self.ordered(Relation::Ne, written.stride, read.stride));
-        }
+        let (is_shifted, descends) = (self.ordered(Relation::Ne, to, from), self.ordered(Relation::Gt, to, from));
+        let is_opposed =
+            self.logical(BinOp::And, order.is_needed, self.ordered(Relation::Ne, order.descends, descends));
+        order.descends = self.either(order.is_needed, order.descends, descends);
+        order.is_needed = self.logical(BinOp::Or, order.is_needed, is_shifted);
+        let (written, read) = (self.axes(target), self.axes(&source));
+        let skews = written.iter().zip(&read).map(|(to, from)| self.ordered(Relation::Ne, to.stride, from.stride));
+        let turns = written
+            .windows(2)
+            .map(|pair| self.ordered(Relation::Lt, self.abs(pair[0].stride), self.abs(pair[1].stride)));
+        let differs = skews
+            .chain(turns)
+            .fold(self.logical(BinOp::And, is_shifted, is_opposed), |any, reason| self.logical(BinOp::Or, any, reason));
         let (extents, name) = (self.extents(input), self.here);
         let bytes = self.int(BinOp::Mul, self.product(extents.iter().copied()), Number::i64(input.dtype.bytes()));
         let is_set_aside =

@@ -4,7 +4,9 @@ use kdrv_dialects::{self as ir, Diagnostic, Scalar, Space, View};
 
 use super::{Axis, Items, Place};
 use crate::dtype::Dtype;
+use crate::emit::call::Given;
 use crate::emit::operators::part_of;
+use crate::emit::text::MAX_TEXT_BYTES;
 use crate::emit::value::{GroupKind, Number, Value};
 use crate::emit::{Emitter, Result};
 use crate::syntax::{BinOp, Range};
@@ -90,6 +92,10 @@ impl<'m> Emitter<'_, 'm> {
             (Dtype::Vector(ty, count), Value::Group(GroupKind::Vector, parts)) if parts.len() == *count => {
                 parts.iter().map(|part| self.coerce(part, *ty)).collect::<Result<_, _>>()?
             }
+            (Dtype::Text { .. }, _) if items.dtype.bytes() > MAX_TEXT_BYTES => {
+                let error = self.error(format!("a kernel cannot store a string of over {MAX_TEXT_BYTES} bytes"));
+                return Err(error.with_help("view the array as `uint8`, and loop over its bytes"));
+            }
             (Dtype::Text { wide, length }, _) if let Some(mut characters) = self.characters(value, *wide) => {
                 let ty = if *wide { Scalar::U32 } else { Scalar::U8 };
                 characters.resize(*length, Number::i64(0));
@@ -111,7 +117,7 @@ impl<'m> Emitter<'_, 'm> {
     fn store_record(&mut self, target: &Items<'m>, name: Range, value: &Value<'m>) -> Result<(), Diagnostic> {
         let Dtype::Record(record, _) = &target.dtype else { unreachable!("the caller has seen a record") };
         if let Some(values) = value.as_tuple().filter(|values| values.len() == record.fields.len()) {
-            let base = crate::emit::call::Given { value: &target.clone().into(), range: name };
+            let base = Given { value: &target.clone().into(), range: name };
             for (field, value) in record.fields.iter().zip(values) {
                 let place = self.field(base, &field.name)?.expect("the base is a record");
                 self.write(&place, value)?;

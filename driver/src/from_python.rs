@@ -40,12 +40,10 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
             let uses = kdrv_frontend::emit_kernel(&module, &kernel.function, signature, &declared.options, &symbol)?;
             let linkage = linkages.entry(kernel.name.clone()).or_default();
             let mut files = declared.link.clone();
-            for handle in &uses.foreign {
-                files.extend(handle.downcast_ref::<Vec<String>>().cloned().unwrap_or_default());
-                if let Some((own, cooperative)) = handle.downcast_ref::<(Vec<String>, bool)>() {
-                    files.extend_from_slice(own);
-                    linkage.cooperative |= cooperative;
-                }
+            let declarations = uses.foreign.iter().filter_map(|handle| handle.downcast_ref::<(Vec<String>, bool)>());
+            for (own_files, cooperative) in declarations {
+                files.extend_from_slice(own_files);
+                linkage.cooperative |= cooperative;
             }
             for file in &files {
                 linkage.add(ForeignCode::named_in(&source.name, file)?);

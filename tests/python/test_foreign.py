@@ -156,6 +156,21 @@ def test_nvidias_linker_finds_that_the_calls_match_the_definitions(link_on_mock,
     assert (linked.returncode, linked.stderr) == (0, "")
 
 
+def test_a_function_that_synchronises_the_grid_makes_the_launch_cooperative(run_on_mock):
+    process = run_on_mock("""
+        from kdrv import cuda
+
+        meet = cuda.declare_device("meet", "void()", link=cuda.PTXSource(""), use_cooperative=True)
+
+        @cuda.jit
+        def kernel():
+            meet()
+
+        kernel[2, 32]()
+        """)
+    assert process.stdout.splitlines()[-1] == "cooperative launch 2x1x1 of 32x1x1:", process.stderr
+
+
 def test_nvrtc_finds_cudas_headers_and_those_beside_the_file(link_on_mock, tmp_path):
     (tmp_path / "own.h").write_text("#define OFFSET 10\n")
     (tmp_path / "rounded.cu").write_text(WITH_HEADERS)

@@ -1,7 +1,7 @@
 //! A host thread's share of a launch whose threads may wait.
 //!
 //! A worker runs one block at a time. If no thread ends for a while, the block may be polling for one that has not
-//! started, so the worker takes on more, up to as many as a GPU would hold.
+//! started, so the worker takes on more, until the crew has as many as a GPU would hold.
 //!
 //! With none left to take, it looks for a cycle: the same stacks and shared memory as some rounds ago. Blocks in a cycle
 //! are parked for another worker to take, so they all end up with the last. If that one finds global memory unchanged
@@ -9,8 +9,9 @@
 
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{mem, slice, thread};
+use std::{slice, thread};
 
 use super::block::{Block, Status, Turn};
 use super::fault::{Cause, Fault};
@@ -23,7 +24,11 @@ const PATIENCE: u32 = 60;
 
 /// What the workers of a launch know of each other.
 #[derive(Default)]
-pub(super) struct Crew(Mutex<Roster>);
+pub(super) struct Crew {
+    roster: Mutex<Roster>,
+    /// The blocks that have started and not ended.
+    resident: AtomicUsize,
+}
 
 #[derive(Default)]
 struct Roster {
@@ -33,7 +38,7 @@ struct Roster {
 
 impl Crew {
     fn lock(&self) -> MutexGuard<'_, Roster> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -91,7 +96,7 @@ impl<'a> Worker<'a> {
     fn round(&mut self) -> bool {
         let grid = self.grid;
         let mut turn = Turn { launch: &grid.launch, stacks: &mut self.stacks, progressed: false };
-        let mut all_at_sync = true;
+        let (mut all_at_sync, before) = (true, self.blocks.len());
         self.blocks.retain_mut(|block| {
             if !grid.is_wanted(block.position) {
                 return false;
@@ -107,6 +112,7 @@ impl<'a> Worker<'a> {
             status != Status::Ended
         });
         let progressed = turn.progressed;
+        self.crew.resident.fetch_sub(before - self.blocks.len(), Relaxed);
         if !all_at_sync || self.blocks.is_empty() {
             return progressed;
         }
@@ -121,6 +127,7 @@ impl<'a> Worker<'a> {
         let before = self.blocks.len();
         let positions = std::iter::from_fn(|| self.grid.next(&mut self.claim)).take(count);
         self.blocks.extend(positions.map(|position| Block::new(&self.grid.launch, position)));
+        self.crew.resident.fetch_add(self.blocks.len() - before, Relaxed);
         self.blocks.len() > before
     }
 
@@ -144,7 +151,8 @@ impl<'a> Worker<'a> {
 
     /// Breaks if the worker has parked its blocks and left the crew.
     fn handle_stall(&mut self) -> ControlFlow<()> {
-        let room = self.grid.capacity.saturating_sub(self.blocks.len());
+        // No other worker can start the rest of our claim, so there is always room for that.
+        let room = self.grid.capacity.saturating_sub(self.crew.resident.load(Relaxed)).max(self.claim.clone().count());
         if self.start_blocks(self.blocks.len().min(room)) {
             self.last_seen = None;
             return ControlFlow::Continue(());
@@ -159,9 +167,7 @@ impl<'a> Worker<'a> {
         }
         match self.last_seen.replace((state, None)) {
             Some((before, _)) if before == state && roster.working > 1 => {
-                // Another worker is still there to find them. The rest of our claim goes too, as they may wait for it.
-                let unstarted = mem::take(&mut self.claim).filter(|&position| self.grid.is_wanted(position));
-                roster.parked.extend(unstarted.map(|position| Block::new(&self.grid.launch, position)));
+                // Another worker is still there to find them.
                 roster.parked.append(&mut self.blocks);
                 roster.working -= 1;
                 return ControlFlow::Break(());

@@ -14,9 +14,10 @@ def open_ended(a, start, stop, step, out):
 
 def shifted(a, start, stop, step, out):
     out[0, : len(a)] = a
-    target, source = out[0, start::step], out[0, stop:: step // abs(step)]
+    target, source = out[0, start::step], out[0, stop :: step // abs(step)]
     count = min(len(target), len(source))
-    target[:count] = source[:count]
+    # NumPy's plain assignment misses some overlaps of one axis, and its ufuncs miss none.
+    np.positive(source[:count], target[:count])
 
 
 @pytest.mark.parametrize("function", [open_ended, shifted])

@@ -44,6 +44,17 @@ def test_times_follow_numpy(function, a, b):
     np.testing.assert_array_equal(out, want)
 
 
+def test_the_earliest_and_the_latest_time():
+    def extremes(dates, out):
+        out[0], out[1] = dates[:2].max(), np.min(dates[3:])
+        out[2], out[3] = dates.max(), dates[dates[:2].argmax()]
+
+    got, want = np.zeros((2, 4), DATES.dtype)
+    extremes(DATES, want)
+    cuda.jit(extremes)[1, 1](DATES, got)
+    np.testing.assert_array_equal(got, want)
+
+
 def test_single_times_and_ufuncs_on_arrays_of_them():
     week = np.timedelta64(1, "W")
 

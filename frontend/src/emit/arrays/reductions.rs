@@ -5,7 +5,8 @@ use kdrv_dialects::{Diagnostic, MathFn, Scalar};
 use super::Items;
 use crate::dtype::Dtype;
 use crate::emit::call::Call;
-use crate::emit::value::{Number, Value};
+use crate::emit::time::as_time;
+use crate::emit::value::{GroupKind, Number, Value};
 use crate::emit::{Emitter, Result};
 use crate::syntax::{BinOp, Relation};
 
@@ -61,7 +62,7 @@ pub fn methods<'a>() -> impl Iterator<Item = &'a str> {
     REDUCTIONS.into_iter().take(METHODS).filter_map(|row| row.0.strip_prefix("numpy."))
 }
 
-/// An array of numbers, and whether a NaN in it counts.
+/// An array, and whether a NaN in it counts.
 #[derive(Clone, Copy)]
 struct Input<'a, 'm> {
     items: &'a Items<'m>,
@@ -82,8 +83,15 @@ impl<'m> Emitter<'_, 'm> {
         }
         let refusal = self.refuse_operands(call.name, &[]).with_label(format!("the array holds {}", items.dtype));
         let row = REDUCTIONS.iter().find(|row| row.0.strip_prefix("numpy.") == Some(name));
-        let (Some(&(_, reduction)), &Dtype::Number(ty)) = (row, items.dtype.visible()) else { return Err(refusal) };
         let input = Input { items, skips_nan: name.starts_with("nan") };
+        let (reduction, ty) = match (row.map(|row| row.1), items.dtype.visible()) {
+            (Some(Reduction::Best(relation)), Dtype::Time(time)) => {
+                return Ok(Value::wrapping(GroupKind::Time(*time), self.best(input, relation, Scalar::I64)?[0]));
+            }
+            (Some(reduction @ Reduction::PositionOfBest(_)), Dtype::Time(_)) => (reduction, Scalar::I64),
+            (Some(reduction), Dtype::Number(ty)) => (reduction, *ty),
+            _ => return Err(refusal),
+        };
         let is_whole = ty.is_integer() || ty == Scalar::Bool;
         let (wide, fractional) = match is_whole {
             true => (if ty.is_unsigned() { Scalar::U64 } else { Scalar::I64 }, Scalar::F64),
@@ -175,13 +183,19 @@ impl<'m> Emitter<'_, 'm> {
         let is_empty = self.ordered(Relation::Eq, self.product(extents.iter().copied()), zero);
         self.raise_if(is_empty, "ValueError", "an empty array has no minimum or maximum");
         self.fold_indices(&extents, vec![self.cast(zero, ty), zero, zero], &|this, indices, so_far| {
-            let item = this.number(&this.load(input.items, indices, this.here))?;
+            let item = this.load(input.items, indices, this.here);
+            let time = as_time(&item);
+            let item = time.map_or_else(|| this.number(&item), |(_, count)| Ok(count))?;
+            let is_missing = |number| if time.is_some() { this.is_nat(number) } else { this.is_nan(number) };
             let (best, position) = (so_far[0], so_far[2]);
             let by_nan = match input.skips_nan {
-                true => this.is_nan(best),
-                false => this.logical(BinOp::And, this.is_nan(item), this.not(this.is_nan(best))),
+                true => is_missing(best),
+                false => this.logical(BinOp::And, is_missing(item), this.not(is_missing(best))),
             };
-            let reasons = [this.ordered(relation, item, best), this.ordered(Relation::Eq, position, zero)];
+            // What is not a time is also the least count.
+            let is_comparable = this.not(this.logical(BinOp::Or, is_missing(item), is_missing(best)));
+            let is_better = this.logical(BinOp::And, is_comparable, this.ordered(relation, item, best));
+            let reasons = [is_better, this.ordered(Relation::Eq, position, zero)];
             let wins = reasons.into_iter().fold(by_nan, |any, reason| this.logical(BinOp::Or, any, reason));
             Ok(vec![
                 this.either(wins, item, best),

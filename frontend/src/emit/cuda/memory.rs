@@ -44,7 +44,7 @@ impl<'m> Emitter<'_, 'm> {
             Memory::Array(space) => self.allocate(space, call),
             // A captured array is in constant memory already.
             Memory::Constant => match self.arguments(call, ["ndarray"], [])? {
-                ([Given { value: array @ Value::Array(_), .. }], []) => Ok(array.clone()),
+                ([Given { value: array, .. }], []) if array.is_array() => Ok(array.clone()),
                 _ => Err(self.refuse_call(call).with_help("pass a NumPy array that is a global or a closure variable")),
             },
             Memory::Load(hint) => {

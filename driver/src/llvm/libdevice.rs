@@ -27,6 +27,7 @@ pub(super) fn link(module: &mut Module, arch: Arch, toolkit: &Toolkit) -> Result
     for function in module.functions().filter(|function| function.is_defined() && !names.contains(&function.name())) {
         // SAFETY: the function is alive.
         unsafe { LLVMSetLinkage(function.raw(), LLVMLinkage::LLVMInternalLinkage) };
+        let_integers_wrap(function);
     }
 
     if modes.len() == 1 {
@@ -37,6 +38,22 @@ pub(super) fn link(module: &mut Module, arch: Arch, toolkit: &Toolkit) -> Result
         answer_reflection(module, arch, flushes_denormals);
     }
     Ok(())
+}
+
+/// Some integer functions, such as `mul24`, promise no overflow where their documentation says that they wrap.
+fn let_integers_wrap(function: Function) {
+    use llvm_sys::{LLVMOpcode::*, LLVMTypeKind};
+    // SAFETY: the function is alive, and the flag is cleared only on instructions that have it.
+    unsafe {
+        if LLVMGetTypeKind(LLVMGetReturnType(LLVMGlobalGetValueType(function.raw())))
+            == LLVMTypeKind::LLVMIntegerTypeKind
+        {
+            let can_overflow = |&instruction: &LLVMValueRef| {
+                matches!(LLVMGetInstructionOpcode(instruction), LLVMAdd | LLVMSub | LLVMMul | LLVMShl)
+            };
+            function.instructions().filter(can_overflow).for_each(|instruction| LLVMSetNSW(instruction, 0));
+        }
+    }
 }
 
 fn flushes_denormals(function: Function) -> bool {

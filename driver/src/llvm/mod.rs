@@ -2,6 +2,7 @@
 //!
 //! All of the driver's calls to LLVM are below this module. LLVM itself is linked by `mlir-sys`.
 
+mod assembler_faults;
 mod fatal;
 mod half_conversions;
 mod half_rounding;
@@ -10,7 +11,6 @@ mod libdevice;
 mod machine;
 mod module;
 mod nvptx;
-mod short_negation;
 
 pub(crate) use host::HostCode;
 pub(crate) use nvptx::DeviceModule;

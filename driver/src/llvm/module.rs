@@ -211,6 +211,22 @@ impl<'m> Function<'m> {
         unsafe { text(LLVMGetValueName2(self.0, &mut length), length) }
     }
 
+    pub(super) fn instructions(self) -> impl Iterator<Item = LLVMValueRef> {
+        // SAFETY: the function is alive, and each list ends with a null.
+        unsafe {
+            let block = |block: LLVMBasicBlockRef| (!block.is_null()).then_some(block);
+            let present = |value: LLVMValueRef| (!value.is_null()).then_some(value);
+            let blocks = std::iter::successors(block(LLVMGetFirstBasicBlock(self.raw())), move |&last| {
+                block(LLVMGetNextBasicBlock(last))
+            });
+            blocks.flat_map(move |block| {
+                std::iter::successors(present(LLVMGetFirstInstruction(block)), move |&last| {
+                    present(LLVMGetNextInstruction(last))
+                })
+            })
+        }
+    }
+
     pub(super) fn is_defined(self) -> bool {
         // SAFETY: the function is alive.
         unsafe { LLVMIsDeclaration(self.0) == 0 }

@@ -2,7 +2,7 @@
 
 use llvm_sys::target_machine::LLVMCodeGenFileType;
 
-use super::{libdevice, machine::Machine, module::Module, short_negation};
+use super::{assembler_faults, libdevice, machine::Machine, module::Module};
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
 /// Functions that the CUDA driver gives to every module.
@@ -25,7 +25,7 @@ impl DeviceModule {
         libdevice::link(&mut module, arch, toolkit)?;
         module.verify()?;
         module.run_passes("default<O3>")?;
-        short_negation::widen(&mut module);
+        assembler_faults::avoid(&mut module);
 
         let mut imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());
         if let Some(name) = imports.find(|name| !SYSTEM_CALLS.contains(&name.as_str()) && !foreign.contains(name)) {

@@ -59,6 +59,9 @@ pub struct Entry {
     /// For each array argument, whether the kernel may write to it. Empty until the kernel is prepared.
     #[serde(default, skip_serializing_if = "is_default")]
     pub written: Vec<bool>,
+    /// For each array argument, whether it is the target of an atomic. Empty if there are none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub updated: Vec<bool>,
     /// What a launch must provide. It is known from the `gpu` stage on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs: Needs,

@@ -126,6 +126,14 @@ impl<'m> Op<'m> {
         from_array.into_iter().skip(1).take(rank).collect()
     }
 
+    /// Brings an access's record of its operands up to date, after its array and indices have been replaced.
+    pub fn count_indices(self) {
+        if matches!(self.name(), "simt.atomic" | "simt.store_wide") {
+            let sizes = [1, self.indices().len(), self.stored().len()];
+            self.set_attr("operandSegmentSizes", &Attr::I32s(sizes.map(|size| size as i32).into()));
+        }
+    }
+
     /// The values that a store or an atomic writes.
     pub fn stored(self) -> Vec<Value<'m>> {
         match self.name() {

@@ -48,10 +48,15 @@ impl Recipe {
     }
 
     /// The facts of the variant that suits a launch with the `observed` ones.
-    pub(crate) fn class_of(&self, observed: Facts) -> Facts {
+    pub(crate) fn class_of(&self, mut observed: Facts) -> Facts {
         match &self.untuned {
             Some(untuned) if untuned.pipeline.uses_facts => {
-                Facts { large: observed.large || self.compiler.tune_always, ..observed }
+                let always = self.compiler.tune_always;
+                // Only an array with atomics gains from being small, and each class costs a compilation.
+                let is_updated = |index| self.entry().updated.get(index) == Some(&true);
+                let arrays = observed.arrays.iter_mut().enumerate();
+                arrays.filter(|(index, _)| !is_updated(*index)).for_each(|(_, array)| array.capacity = None);
+                Facts { large: observed.large || always, huge: observed.huge || always, ..observed }
             }
             _ => (self.entries.iter().map(|(_, entry)| &entry.facts))
                 .find(|needed| **needed != Facts::default() && observed.implies(needed))

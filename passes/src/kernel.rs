@@ -50,14 +50,37 @@ impl<'m> Kernel<'m> {
 
     /// The shape of the blocks that `simt.index` sees, where it is known.
     pub fn block_shape(&self) -> Option<[u32; 3]> {
-        self.entry.facts.block.filter(|_| !self.is_regrouped())
+        match self.entry.rule {
+            LaunchRule::AsWritten => self.entry.facts.block,
+            LaunchRule::Folded { threads, blocks, .. } => Some([threads, blocks, 1]),
+            _ => None,
+        }
+    }
+
+    /// The number of threads in those blocks, where it is known.
+    pub fn block_threads(&self) -> Option<usize> {
+        let shape = match self.entry.rule {
+            LaunchRule::Regrouped { block, most_blocks: 1.., .. } => block,
+            _ => self.block_shape()?,
+        };
+        Some(shape.iter().product::<u32>() as usize)
+    }
+
+    /// The static shared arrays, if each has one op and is only ever indexed directly, so that its layout may change.
+    pub fn direct_shared_arrays(&self) -> Option<Vec<Op<'m>>> {
+        let ops = self.body().walk();
+        let arrays: Vec<_> = ops.iter().copied().filter(|op| op.view() == View::Alloc(Space::Shared)).collect();
+        let is_access = |op: &Op<'m>| matches!(op.view(), View::Load(_) | View::Store(_)) || op.name() == "simt.atomic";
+        let is_direct = |array: &Op<'m>| {
+            array.result().users().iter().all(is_access)
+                && arrays.iter().all(|other| other == array || other.attr("id") != array.attr("id"))
+        };
+        (arrays.iter().all(is_direct) && ops.iter().all(|op| op.name() != "simt.call")).then_some(arrays)
     }
 
     /// What the launch and the signature promise of an array. Little is known of one that is not a parameter.
     pub fn facts_of(&self, array: Value<'m>) -> ArrayFacts {
-        let Some(index) = self.position(array) else {
-            return ArrayFacts { index32: matches!(array.view(), View::Alloc(_)), ..ArrayFacts::default() };
-        };
+        let Some(index) = self.position(array) else { return facts_of_own(array) };
         let mut facts = self.entry.facts.arrays.get(index).copied().unwrap_or_default();
         facts.unit_axis = facts.unit_axis.or_else(|| self.entry.signature.arrays().nth(index)?.unit_axis());
         facts
@@ -77,8 +100,28 @@ impl<'m> Kernel<'m> {
     /// Whether a store to one of the arrays could change the other.
     pub fn may_alias(&self, a: Value<'m>, b: Value<'m>) -> bool {
         let (a, b) = (whole_of(a), whole_of(b));
-        let apart = |a, b| self.facts_of(a).disjoint && self.position(b).is_some();
-        a == b || !(apart(a, b) || apart(b, a))
+        match [a, b].map(|array| (self.position(array).is_some(), array.view())) {
+            _ if a == b => true,
+            [(true, _), (true, _)] => !self.facts_of(a).disjoint && !self.facts_of(b).disjoint,
+            [(_, View::Alloc(Space::Shared)), (_, View::Alloc(Space::Shared))] => {
+                [a, b].map(|array| array.defining_op()?.attr("id")).windows(2).all(|ids| ids[0] == ids[1])
+            }
+            [(_, View::Alloc(first)), (_, View::Alloc(second))] => (first, second) == (Space::Dynamic, Space::Dynamic),
+            [(true, _), (_, View::Alloc(_))] | [(_, View::Alloc(_)), (true, _)] => false,
+            _ => true,
+        }
+    }
+
+    /// For each array parameter, whether it is the target of an atomic.
+    pub fn find_updated(&self) -> Vec<bool> {
+        let targets: Vec<_> = self
+            .body()
+            .walk()
+            .into_iter()
+            .filter(|op| op.name() == "simt.atomic")
+            .map(|op| whole_of(op.operand(0)))
+            .collect();
+        if targets.is_empty() { Vec::new() } else { self.arrays.iter().map(|array| targets.contains(array)).collect() }
     }
 
     /// For each array parameter, whether some op may write through it.
@@ -101,6 +144,18 @@ impl<'m> Kernel<'m> {
     fn position(&self, array: Value<'m>) -> Option<usize> {
         self.arrays.iter().position(|&parameter| parameter == array)
     }
+}
+
+/// What holds for an array that the kernel has made. All but local ones start on a 16-byte boundary.
+fn facts_of_own(array: Value<'_>) -> ArrayFacts {
+    let (View::Alloc(space), Some(alloc), Some((element, rank))) =
+        (array.view(), array.defining_op(), array.ty().array())
+    else {
+        return ArrayFacts::default();
+    };
+    let row = alloc.shape().last().map_or(0, |&extent| extent as usize * element.bytes());
+    let aligned = space != Space::Local && (rank == 1 || row.is_multiple_of(16));
+    ArrayFacts { unit_axis: rank.checked_sub(1), aligned, disjoint: true, index32: true, ..ArrayFacts::default() }
 }
 
 /// The array of which this is a view, or itself.
@@ -139,7 +194,10 @@ fn disagreement(entry: &Entry, parameters: &[Value<'_>]) -> Option<&'static str>
     let declared = declared.chain(std::iter::repeat_n(Some(Scalar::I32.into()), logical_grid));
     let arrays = entry.signature.arrays().count();
     let facts = &entry.facts;
-    let has_axis = |(facts, array): (&ArrayFacts, &kdrv_runtime::ArrayType)| facts.unit_axis < Some(array.rank);
+    let has_axis = |(facts, array): (&ArrayFacts, &kdrv_runtime::ArrayType)| {
+        let is_packable = array.rank > 1 && facts.inner.is_some() && facts.unit_axis == Some(array.rank - 1);
+        facts.unit_axis < Some(array.rank) && (is_packable || !facts.packed)
+    };
     if !declared.eq(parameters.iter().map(|value| Some(value.ty()))) {
         Some("a signature that is not that of its parameters")
     } else if ![0, arrays].contains(&facts.arrays.len())
@@ -151,6 +209,8 @@ fn disagreement(entry: &Entry, parameters: &[Value<'_>]) -> Option<&'static str>
     } else if facts.block.is_some_and(|block| kdrv_runtime::LaunchShape::checked_block(&block.map(i64::from)).is_err())
     {
         Some("a block shape that no launch can have")
+    } else if !entry.rule.is_well_formed() {
+        Some("a launch rule that no launch can follow")
     } else {
         None
     }

@@ -40,6 +40,11 @@ pub struct Remark {
     pub span: Option<Span>,
 }
 
+/// How a remark names the array of an access.
+pub fn array_name(access: Op<'_>) -> String {
+    access.location().name().map_or("an array".into(), |name| format!("`{name}`"))
+}
+
 impl PassContext {
     pub(crate) fn remark(
         &mut self,

@@ -102,7 +102,7 @@ impl Executable {
         let physical = self.rule.physical(logical).ok_or_else(|| {
             Error::LaunchShape("this launch is too large for the tuned variant; it needs the general one".into())
         })?;
-        if matches!(self.rule, LaunchRule::Regrouped { .. }) {
+        if self.rule != LaunchRule::AsWritten {
             parameters.extend(logical.grid.map(u64::from));
         }
         let physical = physical.with_shared_bytes(shared_bytes);

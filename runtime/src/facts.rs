@@ -16,6 +16,9 @@ pub struct Facts {
     /// There are at least 2^18 logical threads. This decides profit only, and is never a variant's precondition.
     #[serde(skip_serializing_if = "is_default")]
     pub large: bool,
+    /// There are at least 2^21 logical threads. This too decides profit only.
+    #[serde(skip_serializing_if = "is_default")]
+    pub huge: bool,
     /// There are at most 2^30 logical threads along each axis.
     #[serde(skip_serializing_if = "is_default")]
     pub grid32: bool,
@@ -40,6 +43,15 @@ pub struct ArrayFacts {
     /// Every extent is at most 2^30, and it spans fewer than 2^31 bytes.
     #[serde(skip_serializing_if = "is_default")]
     pub index32: bool,
+    /// The extent of the last of several axes, if it is from 2 to 4, as that of interleaved channels is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inner: Option<u8>,
+    /// That axis and the one before it are contiguous together, and the base and every other stride are multiples of 16.
+    #[serde(skip_serializing_if = "is_default")]
+    pub packed: bool,
+    /// It has at most this many elements: 256, 1024, 4096 or 8192.
+    #[serde(skip_serializing_if = "is_default")]
+    pub capacity: Option<u16>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -54,8 +66,9 @@ impl Facts {
             aligned: true,
             disjoint: true,
             index32: true,
+            ..ArrayFacts::default()
         });
-        Facts { block: Some(block), large: true, grid32: true, arrays: arrays.collect() }
+        Facts { block: Some(block), large: true, huge: true, grid32: true, arrays: arrays.collect() }
     }
 
     /// Whether a launch with these facts may run a variant that needs `needed`.
@@ -75,6 +88,9 @@ impl ArrayFacts {
             && self.aligned >= needed.aligned
             && self.disjoint >= needed.disjoint
             && self.index32 >= needed.index32
+            && needed.inner.is_none_or(|inner| self.inner == Some(inner))
+            && self.packed >= needed.packed
+            && needed.capacity.is_none_or(|most| self.capacity.is_some_and(|own| own <= most))
     }
 }
 
@@ -87,7 +103,7 @@ impl fmt::Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let launch = [
             self.block.map(|[x, y, z]| format!("block {x}x{y}x{z}")),
-            self.large.then(|| "large launch".into()),
+            self.large.then(|| if self.huge { "huge launch" } else { "large launch" }.into()),
             self.grid32.then(|| "at most 2^30 threads an axis".into()),
         ];
         let arrays = self.arrays.iter().enumerate().map(|(index, array)| Some(format!("array {index}: {array}")));
@@ -102,6 +118,8 @@ impl fmt::Display for ArrayFacts {
             self.aligned.then(|| "16-byte aligned".into()),
             self.disjoint.then(|| "disjoint".into()),
             self.index32.then(|| "32-bit indices".into()),
+            self.inner.map(|inner| format!("{inner} {}channels", if self.packed { "packed " } else { "" })),
+            self.capacity.map(|most| format!("at most {most} elements")),
         ];
         write_list(f, items, ", ")
     }

@@ -7,6 +7,8 @@ use smallvec::SmallVec;
 use crate::{Arg, ArrayFacts, DeviceArray, Facts, LaunchShape};
 
 const LARGE_LAUNCH: u64 = 1 << 18;
+const HUGE_LAUNCH: u64 = 1 << 21;
+const CAPACITIES: [u16; 4] = [256, 1024, 4096, 8192];
 const MAX_EXTENT_32: u64 = 1 << 30;
 const VECTOR_BYTES: u64 = 16;
 
@@ -24,7 +26,12 @@ impl Facts {
         let arrays = arrays().enumerate().map(|(index, array)| {
             let unit_axis = unit_axis(array);
             let conflicts_with_itself = is_written(index) && may_overlap_itself(array);
+            let inner = inner_extent(array);
+            let size = array.shape().iter().fold(1, |size: usize, &extent| size.saturating_mul(extent));
             ArrayFacts {
+                inner,
+                packed: inner.is_some() && is_packed(array, unit_axis),
+                capacity: CAPACITIES.into_iter().find(|&most| size <= most.into()),
                 unit_axis,
                 aligned: is_aligned(array, unit_axis),
                 disjoint: !conflicts_with_itself && !(0..spans.len()).any(|other| conflict(index, other)),
@@ -35,6 +42,7 @@ impl Facts {
         Facts {
             block: Some(shape.block),
             large: shape.threads() >= LARGE_LAUNCH,
+            huge: shape.threads() >= HUGE_LAUNCH,
             grid32: shape.total().iter().all(|&threads| threads <= MAX_EXTENT_32),
             arrays: arrays.collect(),
         }
@@ -49,6 +57,18 @@ fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
 fn unit_axis(array: &DeviceArray) -> Option<usize> {
     let is_unit = |&axis: &usize| array.strides()[axis] == array.element().bytes() as isize;
     (0..array.rank()).filter(is_unit).max_by_key(|&axis| array.shape()[axis] > 1)
+}
+
+fn inner_extent(array: &DeviceArray) -> Option<u8> {
+    if let [.., _, inner @ 2..=4] = *array.shape() { Some(inner as u8) } else { None }
+}
+
+fn is_packed(array: &DeviceArray, unit_axis: Option<usize>) -> bool {
+    let (last, bytes) = (array.rank() - 1, array.element().bytes());
+    let others_align =
+        array.axes().take(last - 1).all(|(extent, stride)| extent <= 1 || (stride as u64).is_multiple_of(VECTOR_BYTES));
+    let is_contiguous = unit_axis == Some(last) && array.strides()[last - 1] == (array.shape()[last] * bytes) as isize;
+    is_contiguous && others_align && array.address().is_multiple_of(VECTOR_BYTES)
 }
 
 fn is_aligned(array: &DeviceArray, unit_axis: Option<usize>) -> bool {

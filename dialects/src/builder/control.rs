@@ -81,6 +81,13 @@ impl<'m> Builder<'m> {
         self.op(OpSpec { name: "simt.for", operands, results, attrs: &[], regions: &[Some(body)] }).results()
     }
 
+    /// A `simt.for` that carries nothing, whose body is built from its counter.
+    pub fn count(self, bounds: [Value<'m>; 3], body: impl FnOnce(Builder<'m>, Value<'m>)) {
+        let inner = self.nested(&[bounds[0].ty()]);
+        body(inner, inner.block().arguments()[0]);
+        self.for_(bounds, &[], (inner.block(), &[]), None);
+    }
+
     /// An `scf.while`. `test` takes the carried values. While `condition` holds, what it gives goes to `body`, which
     /// gives the carried values again; otherwise it is the result.
     pub fn while_(

@@ -90,6 +90,17 @@ impl<'m> Builder<'m> {
         map.all(&block.yielded())
     }
 
+    /// Computes `value` again here, as far as it is computed inside `around`. Those ops must be pure.
+    pub fn copy_out(self, around: Op<'m>, value: Value<'m>, map: &mut ValueMap<'m>) -> Value<'m> {
+        if let Some(op) = value.defining_op().filter(|_| value.is_defined_inside(around) && !map.contains(value)) {
+            for operand in op.operands() {
+                self.copy_out(around, operand, map);
+            }
+            self.copy(op, map);
+        }
+        map.get(value)
+    }
+
     /// Moves an existing op here.
     pub fn take(self, op: Op<'m>) {
         self.block.append(op);

@@ -24,7 +24,7 @@ use std::ops::BitOr;
 
 pub use describe::describe_indices;
 pub use form::{Atom, Form};
-use kdrv_dialects::{Block, IndexKind, Scalar, Value};
+use kdrv_dialects::{Block, IndexKind, Op, Scalar, Value, View};
 pub use range::Range;
 
 use crate::kernel::Kernel;
@@ -37,6 +37,8 @@ impl Varies {
     pub const NONE: Varies = Varies(0);
     /// It differs within a block.
     pub const THREAD: Varies = Varies(7);
+    /// It differs between blocks.
+    pub const BLOCK: Varies = Varies(7 << 3);
     /// It differs between threads because of what they read.
     pub const DATA: Varies = Varies(1 << 6);
     pub const ALL: Varies = Varies(0x7f);
@@ -135,6 +137,20 @@ impl<'k, 'm> Analysis<'k, 'm> {
 
     pub fn varies(&self, value: Value<'m>) -> Varies {
         self.values.get(&value).map_or(Varies::ALL, |info| info.varies)
+    }
+
+    /// Whether the branches and loops around `op` treat all the threads of a block alike.
+    pub fn is_reached_by_whole_blocks(&self, op: Op<'m>) -> bool {
+        let agree = |values: &[Value<'m>]| values.iter().all(|&value| !self.varies(value).meets(Varies::THREAD));
+        std::iter::successors(op.parent_op(), |op| op.parent_op()).all(|around| match around.view() {
+            View::If(condition) => agree(&[condition]),
+            View::For { start, stop, step } => {
+                let leave = around.body().terminator().filter(|end| end.name() == "simt.next_unless");
+                agree(&[start, stop, step]) && leave.is_none_or(|end| agree(&[end.operand(0)]))
+            }
+            View::While => agree(&around.body().yielded()[..1]),
+            _ => matches!(around.name(), "simt.kernel" | "builtin.module"),
+        })
     }
 
     pub fn atom_varies(&self, atom: Atom<'m>) -> Varies {

@@ -69,6 +69,15 @@ impl<'m> Analysis<'_, 'm> {
         match view {
             View::Constant(Const::Int(value)) => (None, Some(Range::point(value)), value.trailing_zeros()),
             View::Index(kind, axis) => self.index(kind, axis),
+            View::Extent(array, axis)
+                if let Some(inner) = self
+                    .kernel
+                    .facts_of(array)
+                    .inner
+                    .filter(|_| array.ty().array().is_some_and(|(_, rank)| axis + 1 == rank)) =>
+            {
+                (None, Some(Range::point(inner)), inner.trailing_zeros())
+            }
             View::Extent(array, _) if matches!(array.view(), View::Alloc(_)) => only(Range::new(0, i32::MAX)),
             View::Extent(array, _) if self.kernel.facts_of(array).index32 => only(Range::new(0, SMALL)),
             View::Extent(..) => only(Range::new(0, i64::MAX)),
@@ -130,6 +139,7 @@ impl<'m> Analysis<'_, 'm> {
                 SMALL / i128::from(lanes.max(1)) + i128::from(spacing) + MAX_BLOCK[axis]
             }
             LaunchRule::AsWritten => SMALL,
+            LaunchRule::Folded { .. } => block.high * MAX_GRID[axis],
             _ => SMALL + MAX_BLOCK[axis],
         };
         let threads = threads.min(block.high * MAX_GRID[axis]);

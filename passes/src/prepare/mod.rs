@@ -6,7 +6,7 @@
 mod fma;
 mod inline;
 
-use kdrv_dialects::{Attr, BinaryOp, MathFn, Module, Op, Scalar, Space, View};
+use kdrv_dialects::{Attr, BinaryOp, Builder, Const, MathFn, Module, Op, Scalar, Space, View};
 
 use crate::kernel::{Kernel, whole_of};
 use crate::simplify::simplify;
@@ -35,11 +35,13 @@ pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) 
             if fastmath {
                 function.walk().into_iter().for_each(approximate);
             }
+            function.walk().into_iter().for_each(divide_by_root);
             if kernel.entry.options.fma {
                 fma::form(function);
             }
         }
         kernel.entry.written = kernel.find_written();
+        kernel.entry.updated = kernel.find_updated();
         kernel.op.set_entry(&kernel.entry);
     }
     module.body().ops().into_iter().filter(|op| op.name() == "simt.func" && !kept.contains(op)).for_each(Op::erase);
@@ -73,6 +75,22 @@ fn drop_needless_exits(function: Op<'_>) {
         if last_wait.is_none_or(|last| last < position && !loops.any(|around| around.walk().iter().any(may_wait))) {
             op.erase();
         }
+    }
+}
+
+/// An approximate `x / sqrt(y)` is `x * rsqrt(y)`, which is one slow instruction instead of two.
+fn divide_by_root(op: Op<'_>) {
+    let View::Binary(BinaryOp::Div, dividend, divisor) = op.view() else { return };
+    let root = divisor.defining_op().filter(|root| root.view() == View::Math(MathFn::Sqrt) && root.is_approx());
+    if let Some(root) = root.filter(|_| op.is_approx() && divisor.users().len() == 1) {
+        let b = Builder::before(op);
+        let reciprocal = b.libdevice("rsqrtf", &root.operands(), &[Scalar::F32], 0)[0];
+        op.replace_with(&[if dividend.constant() == Some(Const::Float(1.0)) {
+            reciprocal
+        } else {
+            b.mul(dividend, reciprocal)
+        }]);
+        root.erase();
     }
 }
 

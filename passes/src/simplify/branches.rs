@@ -16,6 +16,7 @@ pub fn rewrite<'m>(op: Op<'m>, view: View<'m>) -> bool {
                 || drop_needless_results(op, condition)
                 || put_work_first(op, condition)
                 || merge_nested(op, condition)
+                || follow_flag(op, condition)
                 || stores::sink_common_store(op)
         }
         View::For { .. } => {
@@ -101,9 +102,6 @@ fn put_work_first<'m>(op: Op<'m>, condition: Value<'m>) -> bool {
 
 /// `if a: if b: work` becomes `if a & b: work`.
 fn merge_nested<'m>(op: Op<'m>, condition: Value<'m>) -> bool {
-    let is_guard = |op: Op<'m>| {
-        op.name() == "scf.if" && op.blocks()[1..].iter().all(|arm| arm.body().is_empty()) && op.results().is_empty()
-    };
     let inside = op.body().body();
     let Some((&inner, before)) = inside.split_last() else { return false };
     if !is_guard(op) || !is_guard(inner) || !can_speculate(before) {
@@ -113,6 +111,34 @@ fn merge_nested<'m>(op: Op<'m>, condition: Value<'m>) -> bool {
     inner.set_operands(&[Builder::before(inner).and(condition, inner.operand(0))]);
     op.erase();
     true
+}
+
+/// `if (b if a else False): work` becomes `if a: if b: work`, which is how `a and b` arrives when `b` loads.
+fn follow_flag<'m>(op: Op<'m>, condition: Value<'m>) -> bool {
+    let Some(first) = condition.defining_op().filter(|first| first.name() == "scf.if" && first.next() == Some(op))
+    else {
+        return false;
+    };
+    let [then, otherwise] = first.blocks()[..] else { return false };
+    let is_false_otherwise =
+        otherwise.body().iter().all(|op| op.effect() == Effect::Pure) && otherwise.yielded()[0].int() == Some(0);
+    if !is_guard(op) || first.results().len() > 1 || condition.users().len() > 1 || !is_false_otherwise {
+        return false;
+    }
+    let (outer, flag) = (first.operand(0), reopen(then)[0]);
+    // The caller's cursor is on `first`, so it stays, as an `if` that is now dead.
+    Builder::before(op).when(outer, |b| then.ops().into_iter().for_each(|inner| b.take(inner)));
+    let Some(nested) = first.next() else { return false };
+    op.set_operands(&[flag]);
+    nested.body().terminator().into_iter().for_each(|end| op.move_before(end));
+    let b = Builder::at_end(then, first.location());
+    b.effect("scf.yield", &[b.bool(false)], &[]);
+    true
+}
+
+/// An `if` with no results and no `else`.
+fn is_guard(op: Op<'_>) -> bool {
+    op.name() == "scf.if" && op.blocks()[1..].iter().all(|arm| arm.body().is_empty()) && op.results().is_empty()
 }
 
 /// A value that a loop passes on unchanged is the one that it started with.

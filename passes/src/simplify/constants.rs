@@ -7,23 +7,35 @@ use kdrv_dialects::{BinaryOp, Builder, Const, Op, Scalar, UnaryOp, Value, View};
 use crate::analysis::Range;
 
 pub fn fold<'m>(op: Op<'m>, view: View<'m>) -> Option<Value<'m>> {
-    let ty = || op.result().scalar().filter(|ty| !ty.is_complex());
-    let value = match view {
-        View::Unary(unary_op, operand) => unary(unary_op, plain(operand)?, ty()?)?,
-        View::Binary(binary_op, lhs, rhs) => match (plain(lhs)?, plain(rhs)?) {
-            (Const::Int(a), Const::Int(b)) => Const::Int(integer(binary_op, a, b, ty()?)?),
-            (Const::Float(a), Const::Float(b)) if !op.is_approx() => Const::Float(float(binary_op, a, b, ty()?)?),
-            _ => return None,
+    if !matches!(view, View::Unary(..) | View::Binary(..) | View::Cmp(..) | View::Cast(_)) {
+        return None;
+    }
+    let ty = op.result().scalar().filter(|ty| !ty.is_complex())?;
+    Some(Builder::before(op).constant(ty, compute(view, ty, ty == Scalar::F32 && op.is_approx(), plain)?))
+}
+
+/// The result, before it is converted to `ty`, given what `known` says of the operands.
+pub fn compute<'m>(
+    view: View<'m>,
+    ty: Scalar,
+    is_approx: bool,
+    mut known: impl FnMut(Value<'m>) -> Option<Const>,
+) -> Option<Const> {
+    match view {
+        View::Unary(unary_op, operand) => unary(unary_op, known(operand)?, ty),
+        View::Binary(binary_op, lhs, rhs) => match (known(lhs)?, known(rhs)?) {
+            (Const::Int(a), Const::Int(b)) => integer(binary_op, a, b, ty).map(Const::Int),
+            (Const::Float(a), Const::Float(b)) if !is_approx => float(binary_op, a, b, ty).map(Const::Float),
+            _ => None,
         },
-        View::Cmp(predicate, lhs, rhs) => Const::Int(match (plain(lhs)?, plain(rhs)?) {
-            (Const::Int(a), Const::Int(b)) => predicate.holds(a, b).into(),
-            (Const::Float(a), Const::Float(b)) => predicate.holds(a, b).into(),
-            _ => return None,
-        }),
-        View::Cast(operand) => cast(plain(operand)?, ty()?)?,
-        _ => return None,
-    };
-    Some(Builder::before(op).constant(ty()?, value))
+        View::Cmp(predicate, lhs, rhs) => match (known(lhs)?, known(rhs)?) {
+            (Const::Int(a), Const::Int(b)) => Some(Const::Int(predicate.holds(a, b).into())),
+            (Const::Float(a), Const::Float(b)) => Some(Const::Int(predicate.holds(a, b).into())),
+            _ => None,
+        },
+        View::Cast(operand) => cast(known(operand)?, ty),
+        _ => None,
+    }
 }
 
 fn plain(value: Value<'_>) -> Option<Const> {

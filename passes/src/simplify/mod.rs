@@ -6,6 +6,7 @@
 mod branches;
 mod complex;
 mod constants;
+mod evaluate;
 mod expand;
 mod identities;
 mod share;
@@ -16,7 +17,9 @@ use kdrv_dialects::{Block, Effect, Module, Op, View};
 use crate::kernel::Kernel;
 use crate::{PassContext, Result};
 pub use branches::reopen;
+pub use evaluate::Evaluator;
 use share::Available;
+pub use stores::are_alike;
 
 /// Each round settles nearly everything; the limit only bounds the time.
 const MAX_ROUNDS: usize = 6;

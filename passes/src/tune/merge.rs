@@ -5,10 +5,11 @@
 //!
 //! Needs: an array with a unit stride and 16-byte alignment, and an index whose remainder by the width is known.
 
-use kdrv_dialects::{Block, Builder, Effect, Module, Op, Value, View};
+use kdrv_dialects::{Block, Builder, Effect, Module, Op, View};
 
 use super::WIDEST_ACCESS;
-use crate::analysis::{Analysis, Form};
+use super::line::Place;
+use crate::analysis::Analysis;
 use crate::kernel::Kernel;
 use crate::simplify::simplify;
 use crate::{PassContext, Result};
@@ -18,15 +19,9 @@ struct Step<'m> {
     op: Op<'m>,
     /// Its place in the block, once the merges chosen so far are made.
     position: usize,
-    access: Option<Access<'m>>,
+    /// For a load or a store of one element.
+    place: Option<Place<'m>>,
     is_merged: bool,
-}
-
-/// A load or a store of one element.
-struct Access<'m> {
-    array: Value<'m>,
-    indices: Vec<Form<'m>>,
-    is_store: bool,
 }
 
 pub fn merge_accesses(module: &mut Module, context: &mut PassContext) -> Result {
@@ -38,10 +33,17 @@ pub fn merge_accesses(module: &mut Module, context: &mut PassContext) -> Result 
         for pack in &packs {
             let merged = apply(&kernel, pack);
             let what = if merged.results().is_empty() { "stores to" } else { "loads from" };
-            let array = merged.location().name().map_or("an array".into(), |name| format!("`{name}`"));
-            context.remark(&kernel, "vectorize", true, merged, format!("{} {what} {array} are one access", pack.len()));
+            context.remark(
+                &kernel,
+                "vectorize",
+                true,
+                merged,
+                format!("{} {what} {} are one access", pack.len(), crate::pass::array_name(merged)),
+            );
         }
-        simplify(kernel.op);
+        if !packs.is_empty() {
+            simplify(kernel.op);
+        }
     }
     Ok(())
 }
@@ -49,27 +51,20 @@ pub fn merge_accesses(module: &mut Module, context: &mut PassContext) -> Result 
 /// Lists of accesses to merge, each in the order of its elements.
 fn plan<'m>(kernel: &Kernel<'m>, analysis: &Analysis<'_, 'm>, block: Block<'m>) -> Vec<Vec<Op<'m>>> {
     let step = |(position, op): (usize, Op<'m>)| {
-        let access = match (op.name(), op.view()) {
-            ("simt.load" | "simt.store", view @ (View::Load(array) | View::Store(array))) => {
-                let indices = op.indices().into_iter().map(|index| analysis.form(index)).collect();
-                Some(Access { array, indices, is_store: view == View::Store(array) })
-            }
-            _ => None,
-        };
-        Step { op, position, access, is_merged: false }
+        let is_single = matches!(op.name(), "simt.load" | "simt.store");
+        Step { op, position, place: Place::of(kernel, analysis, op).filter(|_| is_single), is_merged: false }
     };
     let mut steps: Vec<_> =
         block.body().into_iter().filter(|op| op.effect() != Effect::Pure).enumerate().map(step).collect();
     let mut packs = Vec::new();
     for bytes in [WIDEST_ACCESS, 8, 4, 2] {
         for first in 0..steps.len() {
-            let Some(pack) = pack_from(kernel, analysis, &steps, first, bytes) else { continue };
-            let mut members = pack.clone();
-            members.sort_by_key(|&member| steps[member].position);
-            let is_store = steps[first].access.as_ref().is_some_and(|access| access.is_store);
-            let target = steps[if is_store { members[members.len() - 1] } else { members[0] }].position;
-            if members.iter().all(|&member| can_move(kernel, &steps, member, target, &members)) {
-                members.iter().for_each(|&member| (steps[member].position, steps[member].is_merged) = (target, true));
+            let Some(pack) = pack_from(analysis, &steps, first, bytes) else { continue };
+            let positions = pack.iter().map(|&member| steps[member].position);
+            let target =
+                if steps[first].op.results().is_empty() { positions.max() } else { positions.min() }.unwrap_or(0);
+            if pack.iter().all(|&member| can_move(kernel, &steps, member, target, &pack)) {
+                pack.iter().for_each(|&member| (steps[member].position, steps[member].is_merged) = (target, true));
                 packs.push(pack.iter().map(|&member| steps[member].op).collect());
             }
         }
@@ -78,61 +73,39 @@ fn plan<'m>(kernel: &Kernel<'m>, analysis: &Analysis<'_, 'm>, block: Block<'m>) 
 }
 
 /// The accesses that cover `bytes` aligned bytes, starting with the element of step `first`.
-fn pack_from<'m>(
-    kernel: &Kernel<'m>,
-    analysis: &Analysis<'_, 'm>,
-    steps: &[Step<'m>],
-    first: usize,
-    bytes: usize,
-) -> Option<Vec<usize>> {
-    let head = steps[first].access.as_ref().filter(|_| !steps[first].is_merged)?;
-    let facts = kernel.facts_of(head.array);
-    let axis = facts.unit_axis.filter(|_| facts.aligned)?;
-    let count = bytes / head.array.ty().array()?.0.bytes();
-    let index = &head.indices[axis];
-    let zeros = analysis.zeros_of_terms(index.terms.iter().copied()).min(index.constant.trailing_zeros());
+fn pack_from<'m>(analysis: &Analysis<'_, 'm>, steps: &[Step<'m>], first: usize, bytes: usize) -> Option<Vec<usize>> {
+    let head = steps[first].place.as_ref().filter(|place| place.is_aligned && !steps[first].is_merged)?;
+    let count = bytes / head.element_bytes();
+    let zeros = analysis.zeros_of_terms(head.along.terms.iter().copied()).min(head.along.constant.trailing_zeros());
     if count < 2 || zeros < count.ilog2() {
         return None;
     }
     let nearest = |element: usize| {
-        let is_match = |&other: &usize| {
-            let access = steps[other]
-                .access
-                .as_ref()
-                .filter(|access| (access.array, access.is_store) == (head.array, head.is_store));
-            let expected = (0..head.indices.len()).map(|at| Some(if at == axis { element as i64 } else { 0 }));
-            !steps[other].is_merged && access.is_some_and(|access| offsets(access, head).eq(expected))
-        };
-        (0..steps.len()).filter(is_match).min_by_key(|other| other.abs_diff(first))
+        let is_match =
+            |place: &Place<'m>| place.is_store == head.is_store && place.offset_from(head) == Some(element as i64);
+        let matches = (0..steps.len())
+            .filter(|&other| !steps[other].is_merged && steps[other].place.as_ref().is_some_and(is_match));
+        matches.min_by_key(|other| other.abs_diff(first))
     };
     (0..count).map(nearest).collect()
 }
 
-fn offsets<'a, 'm>(a: &'a Access<'m>, b: &'a Access<'m>) -> impl Iterator<Item = Option<i64>> + 'a {
-    a.indices.iter().zip(&b.indices).map(|(a, b)| a.offset_from(b))
-}
-
 /// Whether step `moved` may go to `target`, past the steps in between that do not go with it.
 fn can_move<'m>(kernel: &Kernel<'m>, steps: &[Step<'m>], moved: usize, target: usize, members: &[usize]) -> bool {
-    let (from, Some(access)) = (steps[moved].position, &steps[moved].access) else { return false };
+    let (from, Some(place)) = (steps[moved].position, &steps[moved].place) else { return false };
     let is_passed = |&other: &usize| {
         !members.contains(&other) && (from.min(target)..=from.max(target)).contains(&steps[other].position)
     };
-    (0..steps.len()).filter(is_passed).all(|other| match &steps[other].access {
-        Some(other) if !other.is_store && !access.is_store => true,
-        Some(other) if other.array == access.array => are_distinct(kernel, access, other),
-        Some(other) => !kernel.may_alias(access.array, other.array),
-        None => steps[other].op.walk().into_iter().all(|op| match op.view() {
-            View::Load(_) if !access.is_store => true,
-            View::Load(array) | View::Store(array) => !kernel.may_alias(access.array, array),
+    (0..steps.len()).filter(is_passed).all(|other| match &steps[other].place {
+        Some(other) if !other.is_store && !place.is_store => true,
+        Some(other) if other.array == place.array => kernel.facts_of(place.array).disjoint && place.differs_from(other),
+        _ => steps[other].op.walk().into_iter().all(|op| match op.view() {
+            View::Load(_) if !place.is_store => true,
+            View::Load(array) | View::Store(array) => !kernel.may_alias(place.array, array),
+            _ if op.name() == "simt.atomic" => kernel.is_constant(place.array),
             _ => op.own_effect() == Effect::Pure,
         }),
     })
-}
-
-/// Whether two accesses to one array touch different bytes.
-fn are_distinct<'m>(kernel: &Kernel<'m>, a: &Access<'m>, b: &Access<'m>) -> bool {
-    kernel.facts_of(a.array).disjoint && offsets(a, b).any(|offset| offset.is_some_and(|offset| offset != 0))
 }
 
 fn apply<'m>(kernel: &Kernel<'m>, members: &[Op<'m>]) -> Op<'m> {

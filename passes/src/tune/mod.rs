@@ -1,16 +1,47 @@
 //! The passes that use launch facts. None of them touches the general variant.
 
+mod atomics;
+mod counted;
+mod line;
 mod merge;
 mod narrow;
+mod overlap_loads;
+mod pad;
 mod specialize;
+mod unroll;
 mod variant;
 mod vectorize;
+mod views;
 
+pub use atomics::combine_atomics;
+use kdrv_dialects::{Op, View};
 pub use merge::merge_accesses;
 pub use narrow::narrow;
+pub use overlap_loads::overlap_loads;
+pub use pad::pad_shared;
 pub use specialize::specialize;
 pub use variant::{add_variant, usual_block};
-pub use vectorize::regroup_threads;
+pub use vectorize::{fold_blocks, regroup_threads};
 
 /// The widest access that a thread can make, in bytes.
 const WIDEST_ACCESS: usize = 16;
+const WARP: usize = 32;
+/// What CUDA allows a kernel's static shared arrays together.
+const SHARED_BYTES: usize = 48 << 10;
+
+fn is_loop(op: Op<'_>) -> bool {
+    matches!(op.name(), "simt.for" | "scf.while")
+}
+
+/// Whether a loop ends on a condition that other threads could change.
+fn may_spin(op: Op<'_>) -> bool {
+    let is_open = op.view() == View::While
+        || (is_loop(op) && op.body().terminator().is_some_and(|end| end.name() == "simt.next_unless"));
+    is_open && op.walk().iter().any(|inner| inner.name() == "simt.atomic" && inner.result().is_used())
+}
+
+/// The bytes of a `simt.alloc`.
+fn bytes_of(alloc: Op<'_>) -> usize {
+    alloc.shape().iter().product::<i64>() as usize
+        * alloc.result().ty().array().map_or(1, |(element, _)| element.bytes())
+}

@@ -4,12 +4,14 @@
 //! - `a[i]` means `a[i + len(a)]` when `i < 0`. Where the range of `i` starts at 0 or above, the test and the addition go.
 //! - `blockIdx.x * blockDim.x + threadIdx.x`, however it is spelt, becomes `cuda.grid`, which stays cheap when blocks
 //!   are dissolved.
+//! - Accesses see through views, short loops are unrolled, and a `while` that counts becomes a `for`.
 //!
 //! Needs: nothing from the launch, but proves more with it. Declines: an index loaded from memory, or one that may have
 //! overflowed.
 
-use kdrv_dialects::{BinaryOp, Builder, IndexKind, Module, Op, Scalar, Value, View};
+use kdrv_dialects::{BinaryOp, Builder, IndexKind, Module, Op, Scalar, Space, Value, View};
 
+use super::{counted, unroll, views};
 use crate::analysis::{Analysis, Atom, Form, whole_type};
 use crate::kernel::Kernel;
 use crate::simplify::simplify;
@@ -21,14 +23,15 @@ pub fn specialize(module: &mut Module, context: &mut PassContext) -> Result {
         if !kernel.entry.options.boundscheck {
             kernel.body().walk().into_iter().filter(|op| op.name() == "simt.check_index").for_each(Op::erase);
         }
-        let analysis = Analysis::of(&kernel);
-        // Nothing is replaced until all is decided: the analysis does not know the new values.
-        let rewrites: Vec<_> =
-            kernel.body().walk().into_iter().filter_map(|op| Some((op, simpler(&analysis, op)?))).collect();
-        for (op, value) in rewrites.into_iter().rev() {
-            op.replace_with(&[value]);
+        gather_shared_arrays(&kernel);
+        if views::see_through(kernel.op) {
+            simplify(kernel.op);
         }
-        simplify(kernel.op);
+        fold_proved(&kernel);
+        if rewrite_loops(&kernel) {
+            simplify(kernel.op);
+            fold_proved(&kernel);
+        }
         for op in kernel.body().walk().into_iter().filter(|op| matches!(op.view(), View::WrapIndex(..))) {
             context.remark(
                 &kernel,
@@ -40,6 +43,37 @@ pub fn specialize(module: &mut Module, context: &mut PassContext) -> Result {
         }
     }
     Ok(())
+}
+
+/// Each shared array gets one op, at the top, so that its accesses can be told from all others.
+fn gather_shared_arrays(kernel: &Kernel<'_>) {
+    for alloc in kernel.body().walk().into_iter().rev().filter(|op| op.view() == View::Alloc(Space::Shared)) {
+        kernel.body().first_op().into_iter().for_each(|first| alloc.move_before(first));
+    }
+}
+
+pub fn fold_proved(kernel: &Kernel<'_>) {
+    let analysis = Analysis::of(kernel);
+    // Nothing is replaced until all is decided: the analysis does not know the new values.
+    let rewrites: Vec<_> =
+        kernel.body().walk().into_iter().filter_map(|op| Some((op, simpler(&analysis, op)?))).collect();
+    for (op, value) in rewrites.into_iter().rev() {
+        op.replace_with(&[value]);
+    }
+    simplify(kernel.op);
+}
+
+fn rewrite_loops(kernel: &Kernel<'_>) -> bool {
+    let mut changed = unroll::unroll(kernel.op);
+    let has_while = || kernel.body().walk().iter().any(|op| op.view() == View::While);
+    // One at a time, as a rewrite copies the loops inside it.
+    while has_while() {
+        let analysis = Analysis::of(kernel);
+        let Some(plan) = kernel.body().walk().into_iter().find_map(|op| counted::plan(&analysis, op)) else { break };
+        counted::apply(plan);
+        changed = true;
+    }
+    changed
 }
 
 fn simpler<'m>(analysis: &Analysis<'_, 'm>, op: Op<'m>) -> Option<Value<'m>> {

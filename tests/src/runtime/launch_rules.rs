@@ -24,7 +24,10 @@ fn a_regrouped_shape_is_legal_and_covers_every_logical_thread() {
         rng.shuffle(&mut axes);
         let (lanes, spacing) = (1 << rng.u32(..=4), [1, 32][rng.usize(..2)]);
         let block = [[256, 1, 1], [64, 4, 1], [8, 8, 4]][rng.usize(..3)];
-        let Some(physical) = LaunchRule::Regrouped { axes, lanes, spacing, block }.physical(logical) else { continue };
+        let Some(physical) = LaunchRule::Regrouped { axes, lanes, spacing, block, most_blocks: 0 }.physical(logical)
+        else {
+            continue;
+        };
 
         physical.validate().unwrap();
         assert!(physical.block.iter().product::<u32>() <= 256, "{physical:?}");

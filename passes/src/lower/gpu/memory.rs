@@ -91,12 +91,15 @@ impl<'m> Lowering<'_, 'm> {
         let narrowed = |value| if facts.index32 { b.resize(b.resize(value, I32, true), I64, true) } else { value };
         let (mut address, mut displacement) = (parts[0], 0);
         for (axis, &index) in indices.iter().enumerate() {
-            let (index, stride) = if facts.unit_axis == Some(axis) {
-                let (base, constant) = split_constant(index, facts.index32);
-                displacement = constant * element.bytes() as i128;
-                (base, b.literal(I64, element.bytes() as i64))
-            } else {
-                (index, narrowed(parts[1 + indices.len() + axis]))
+            let packed = facts.inner.filter(|_| facts.packed && axis + 2 == indices.len());
+            let (index, stride) = match (facts.unit_axis == Some(axis)).then_some(1).or(packed) {
+                Some(elements) => {
+                    let ((base, constant), bytes) =
+                        (split_constant(index, facts.index32), i128::from(elements) * element.bytes() as i128);
+                    displacement += constant * bytes;
+                    (base, b.literal(I64, bytes))
+                }
+                None => (index, narrowed(parts[1 + indices.len() + axis])),
             };
             let index = narrowed(b.resize(self.one(index), I64, true));
             address = b.offset(address, b.same("arith.muli", &[index, stride]));

@@ -41,7 +41,12 @@ impl<'m> Lowering<'_, 'm> {
             (op.attr("alignment").and_then(|attr| attr.as_int()).unwrap_or(1) as usize).max(element.bytes());
         let mut extents: Vec<_> = shape.iter().map(|&extent| b.literal(I64, extent)).collect();
         let address = match (space, op.attr("data")) {
-            (Space::Shared, _) => self.shared(b, op, bytes, alignment)?,
+            (Space::Shared, _) => self.shared(
+                b,
+                op,
+                bytes,
+                if bytes >= 16 { alignment.max(16) } else { alignment.max(bytes.next_power_of_two()) },
+            )?,
             (Space::Dynamic, _) => {
                 let bytes = b.resize(b.device("dynamic_shared_bytes", &[], I32), I64, false);
                 extents[0] = b.same("arith.divui", &[bytes, b.literal(I64, element.bytes() as i64)]);

@@ -2,12 +2,11 @@
 //!
 //! Each that waits takes its site first, by which the simulator tells one from another.
 
-use kdrv_dialects::{Attr, BarrierKind, Builder, Op, Type, Value, View};
+use kdrv_dialects::{Attr, BarrierKind, Builder, Op, Type, Value};
 use kdrv_runtime::sim::Raised;
 
 use super::Lowering;
 use super::atomics::to_bits;
-use crate::analysis::Varies;
 use crate::lower::emit::{Emit, I32, I64};
 
 impl<'m> Lowering<'_, 'm> {
@@ -67,18 +66,7 @@ impl<'m> Lowering<'_, 'm> {
 
     /// Whether all the threads of a block reach `op` together, or none does.
     fn is_reached_together(&self, op: Op<'m>) -> bool {
-        let agree =
-            |values: &[Value<'m>]| values.iter().all(|&value| !self.analysis.varies(value).meets(Varies::THREAD));
-        let is_uniform = |around: Op<'m>| match around.view() {
-            View::If(condition) => agree(&[condition]),
-            View::For { start, stop, step } => {
-                let leave = around.body().terminator().filter(|end| end.name() == "simt.next_unless");
-                agree(&[start, stop, step]) && leave.is_none_or(|end| agree(&[end.operand(0)]))
-            }
-            View::While => agree(&around.body().yielded()[..1]),
-            _ => matches!(around.name(), "simt.kernel" | "builtin.module"),
-        };
-        let in_step = |op: Op<'m>| std::iter::successors(op.parent_op(), |op| op.parent_op()).all(is_uniform);
+        let in_step = |op| self.analysis.is_reached_by_whole_blocks(op);
         let ends_some = |other: Op<'m>| match other.name() {
             "simt.exit" | "simt.fail" => !in_step(other),
             name => name == "simt.call",

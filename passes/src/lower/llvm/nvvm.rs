@@ -14,6 +14,7 @@ const F64: Type = Type::Scalar(Scalar::F64);
 const INTRINSICS: &[(&str, Type, Type, &str, Option<&str>)] = &[
     ("sqrt", F32, F32, "sqrt.rn.f", Some("sqrt.rn.ftz.f")),
     ("sqrt", F64, F64, "sqrt.rn.d", None),
+    ("__nv_rsqrtf", F32, F32, "rsqrt.approx.f", Some("rsqrt.approx.ftz.f")),
     ("sqrt_approx", F32, F32, "sqrt.approx.ftz.f", None),
     ("sin_approx", F32, F32, "sin.approx.ftz.f", None),
     ("cos_approx", F32, F32, "cos.approx.ftz.f", None),
@@ -72,7 +73,9 @@ impl BackEnd for Nvvm {
             return Some(values);
         }
         match (callee.as_str(), &operands[..]) {
-            _ if callee.starts_with("__nv_") => Some(call(b, callee, operands, results)),
+            _ if callee.starts_with("__nv_") => {
+                arithmetic(b, native).or_else(|| Some(call(b, callee, operands, results)))
+            }
             // LLVM has no intrinsic for it.
             ("tanh_approx", [_]) => Some(assembly(b, "tanh.approx.f32 $0, $1;", "=f,f", operands, results, false)),
             ("print", [_, _]) => Some(call(b, "vprintf", operands, &[I32]).split_off(1)),

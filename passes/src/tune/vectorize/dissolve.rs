@@ -1,53 +1,54 @@
 //! Builds the regrouped kernel: logical indices from physical ones, and a guard against threads that were never
 //! launched.
 
-use kdrv_dialects::{BinaryOp, Builder, IndexKind, Predicate, Scalar, Type, Value, ValueMap, View};
+use kdrv_dialects::{BinaryOp, Builder, IndexKind, Predicate, Scalar, Value, View};
 use kdrv_runtime::LaunchRule;
 
-use super::jam::Jam;
-use super::lanes::{Grouping, Lanes};
-use super::plan::Plan;
-use crate::analysis::Analysis;
+use super::dissolve_plan::Plan;
+use super::lanes::{Grouping, Run};
+use super::rebuild::{Position, Rebuild};
+use super::tickets;
+use crate::Result;
 use crate::kernel::Kernel;
 use crate::simplify::simplify;
 
-pub fn apply<'m>(kernel: &Kernel<'m>, plan: &Plan<'m>) {
-    let grouping = plan.grouping;
+pub fn apply<'m>(kernel: &Kernel<'m>, plan: &Plan<'m>) -> Result {
+    let (grouping, run) = (&plan.grouping, plan.grouping.runs[0]);
     guard_existence(kernel);
     if !grouping.is_within_block() {
         derive_from_global(kernel, grouping);
     }
     simplify(kernel.op);
-    let analysis = &Analysis::of(kernel);
+    tickets::bring_into_step(kernel, grouping);
 
-    let old = kernel.body().arguments();
-    let types: Vec<Type> = old.iter().map(|value| value.ty()).chain([Scalar::I32.into(); 3]).collect();
-    let b = Builder::before(kernel.op).nested(&types);
-    let new = b.block().arguments();
-    let mut shared = ValueMap::default();
-    shared.set_all(&old, &new);
-
-    let axes = [[0, 1, 2], [1, 0, 2], [2, 0, 1]][grouping.axis];
-    let mut first = [b.i64(0); 3];
-    for (physical, logical) in axes.into_iter().enumerate() {
-        first[logical] = b.index(IndexKind::Global, physical);
+    let rebuild = Rebuild::new(kernel);
+    let axes = [[0, 1, 2], [1, 0, 2], [2, 1, 0]][run.axis];
+    let body = |b: Builder<'m>, physical: [Value<'m>; 3]| {
+        let position = |axis: usize| {
+            let global = if axis == run.axis { first_lane(b, physical[0], run) } else { physical[axes[axis]] };
+            let part = |op| b.binary(op, global, b.i64(grouping.block[axis].into()));
+            Position { thread: part(BinaryOp::Mod), block: part(BinaryOp::FloorDiv), global }
+        };
+        rebuild.jam(b, grouping, [0, 1, 2].map(position));
+    };
+    let b = rebuild.top;
+    if plan.most_blocks == 0 {
+        body(b, [0, 1, 2].map(|axis| b.index(IndexKind::Global, axis)));
+    } else {
+        let mut needed = axes.map(|axis| rebuild.total(b, grouping, axis));
+        let span = (run.count * run.spacing) as i64;
+        needed[0] = b.mul(
+            b.binary(BinaryOp::FloorDiv, b.add(needed[0], b.i64(span - 1)), b.i64(span)),
+            b.i64(run.spacing as i64),
+        );
+        let [xs, ys, zs] =
+            [0, 1, 2].map(|axis| [b.index(IndexKind::Global, axis), needed[axis], b.index(IndexKind::GridSize, axis)]);
+        b.count(zs, |b, z| b.count(ys, |b, y| b.count(xs, |b, x| body(b, [x, y, z]))));
     }
-    first[grouping.axis] = first_lane(b, first[grouping.axis], grouping);
-    let indices = kernel.body().walk().into_iter().filter_map(|op| match op.view() {
-        View::Index(kind, axis) => {
-            Some((op.result(), logical_index(b, kind, first[axis], new[old.len() + axis], grouping.block[axis])))
-        }
-        _ => None,
-    });
-    indices.for_each(|(old, new)| shared.set(old, new));
-    Jam::new(Lanes { analysis, grouping }, shared).block(b, kernel.body());
-
-    let mut entry = kernel.entry.clone();
-    let (lanes, spacing) = (grouping.count as u32, grouping.spacing as u32);
-    entry.rule = LaunchRule::Regrouped { axes: axes.map(|axis| axis as u8), lanes, spacing, block: plan.block };
-    let regrouped = Builder::before(kernel.op).kernel(&kernel.op.symbol().unwrap_or_default(), &entry, b.block());
-    kernel.op.erase();
-    simplify(regrouped);
+    let (lanes, spacing, block, most_blocks) = (run.count as u32, run.spacing as u32, plan.block, plan.most_blocks);
+    rebuild
+        .finish(LaunchRule::Regrouped { axes: axes.map(|axis| axis as u8), lanes, spacing, block, most_blocks })
+        .map(drop)
 }
 
 /// The physical grid is rounded up, so it may hold logical threads that the user did not launch.
@@ -61,7 +62,8 @@ fn guard_existence(kernel: &Kernel<'_>) {
 }
 
 /// Where lanes straddle blocks, each finds its own block and its place in it.
-fn derive_from_global(kernel: &Kernel<'_>, Grouping { axis, block, .. }: Grouping) {
+fn derive_from_global(kernel: &Kernel<'_>, grouping: &Grouping) {
+    let (axis, block) = (grouping.runs[0].axis, grouping.block);
     for op in kernel.body().walk() {
         let part = match op.view() {
             View::Index(IndexKind::Thread, along) if along == axis => BinaryOp::Mod,
@@ -76,23 +78,10 @@ fn derive_from_global(kernel: &Kernel<'_>, Grouping { axis, block, .. }: Groupin
 }
 
 /// The logical position of the first lane of the physical thread at `physical`.
-fn first_lane<'m>(b: Builder<'m>, physical: Value<'m>, Grouping { count, spacing, .. }: Grouping) -> Value<'m> {
+fn first_lane<'m>(b: Builder<'m>, physical: Value<'m>, Run { count, spacing, .. }: Run) -> Value<'m> {
     if spacing == 1 {
         return b.mul(physical, b.i64(count as i64));
     }
     let group = b.binary(BinaryOp::FloorDiv, physical, b.i64(spacing as i64));
     b.add(b.mul(group, b.i64((count * spacing) as i64)), b.binary(BinaryOp::Mod, physical, b.i64(spacing as i64)))
-}
-
-/// What the logical thread at `global` reads as its index, along an axis of `grid` blocks of `block` threads.
-fn logical_index<'m>(b: Builder<'m>, kind: IndexKind, global: Value<'m>, grid: Value<'m>, block: u32) -> Value<'m> {
-    let size = b.i64(block.into());
-    match kind {
-        IndexKind::Global => global,
-        IndexKind::Thread => b.cast(b.binary(BinaryOp::Mod, global, size), Scalar::I32),
-        IndexKind::Block => b.cast(b.binary(BinaryOp::FloorDiv, global, size), Scalar::I32),
-        IndexKind::BlockDim => b.int(Scalar::I32, block),
-        IndexKind::GridDim => grid,
-        IndexKind::GridSize => b.mul(b.cast(grid, Scalar::I64), size),
-    }
 }

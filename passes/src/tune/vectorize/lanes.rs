@@ -2,27 +2,50 @@
 
 use kdrv_dialects::{BinaryOp, IndexKind, Op, UnaryOp, Value, View};
 
-use crate::analysis::{Analysis, Atom, Varies, whole_type};
+use crate::analysis::{Analysis, Atom, Form, Varies, whole_type};
 
 /// Conditions share parts, so a deep walk could take exponential time.
 const MAX_CONDITION_DEPTH: usize = 10;
 
-/// Which logical threads share a physical one.
+/// Lanes in a row along one logical axis.
 #[derive(Clone, Copy, Debug)]
-pub struct Grouping {
-    /// The logical axis along which they lie.
+pub struct Run {
     pub axis: usize,
     pub count: usize,
     /// The distance from one to the next.
     pub spacing: usize,
+}
+
+/// Which logical threads share a physical one: one for each choice of a place in every run.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    pub runs: Vec<Run>,
     /// The logical block shape.
     pub block: [u32; 3],
+    /// Whether the lanes split one block among few threads, and so may well differ in tests of `threadIdx`.
+    pub splits_block: bool,
 }
 
 impl Grouping {
+    pub fn count(&self) -> usize {
+        self.runs.iter().map(|run| run.count).product()
+    }
+
+    /// How far a lane is from the first, along each axis.
+    pub fn offset(&self, mut lane: usize) -> [i64; 3] {
+        let mut offset = [0; 3];
+        for run in &self.runs {
+            offset[run.axis] += (lane % run.count * run.spacing) as i64;
+            lane /= run.count;
+        }
+        offset
+    }
+
     /// Whether the lanes always belong to one logical block.
     pub fn is_within_block(&self) -> bool {
-        self.count == 1 || (self.block[self.axis] as usize).is_multiple_of(self.count * self.spacing)
+        let fits =
+            |run: &Run| run.count == 1 || (self.block[run.axis] as usize).is_multiple_of(run.count * run.spacing);
+        self.splits_block || self.runs.iter().all(fits)
     }
 }
 
@@ -39,39 +62,56 @@ pub enum Control {
     Divergent,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Lanes<'a, 'm> {
     pub analysis: &'a Analysis<'a, 'm>,
     pub grouping: Grouping,
+    /// The indices on which the lanes disagree.
+    mask: Varies,
 }
 
-impl<'m> Lanes<'_, 'm> {
+impl<'a, 'm> Lanes<'a, 'm> {
+    pub fn new(analysis: &'a Analysis<'a, 'm>, grouping: Grouping) -> Lanes<'a, 'm> {
+        let of_run = |run: &Run| {
+            Varies::thread(run.axis) | if grouping.is_within_block() { Varies::NONE } else { Varies::block(run.axis) }
+        };
+        Lanes { analysis, mask: grouping.runs.iter().map(of_run).fold(Varies::NONE, |all, own| all | own), grouping }
+    }
+
     pub fn differ(&self, value: Value<'m>) -> bool {
-        self.analysis.varies(value).meets(self.mask())
+        self.analysis.varies(value).meets(self.mask)
     }
 
-    fn mask(&self) -> Varies {
-        let Grouping { axis, .. } = self.grouping;
-        Varies::thread(axis) | if self.grouping.is_within_block() { Varies::NONE } else { Varies::block(axis) }
-    }
-
-    /// What an integer gains, modulo 2^64, from one logical thread to the next, if that is a constant.
-    pub fn step(&self, value: Value<'m>) -> Option<i64> {
+    /// What an integer gains, modulo 2^64, from one logical thread to the next along each axis, if those are constants.
+    pub fn steps(&self, value: Value<'m>) -> Option<[i64; 3]> {
         if !self.differ(value) {
-            return Some(0);
+            return Some([0; 3]);
         }
-        whole_type(value).filter(|ty| ty.is_integer())?;
-        let (form, own) = (self.analysis.form(value), Atom::Index(IndexKind::Global, self.grouping.axis));
-        let is_even =
-            form.terms.iter().all(|&(atom, _)| atom == own || !self.analysis.atom_varies(atom).meets(self.mask()));
-        is_even.then(|| form.factor(own))
+        whole_type(value).filter(|ty| ty.is_integer()).and_then(|_| self.steps_of(&self.analysis.form(value)))
     }
 
-    /// Whether an integer rises or falls evenly over the lanes, without wrapping.
-    pub fn is_linear(&self, value: Value<'m>) -> bool {
-        let (range, span) = (self.analysis.range(value), (self.grouping.count * self.grouping.spacing) as i128);
-        self.step(value)
-            .is_some_and(|step| step == 0 || range.high - range.low + i128::from(step).abs() * span < 1 << 63)
+    pub fn steps_of(&self, form: &Form<'m>) -> Option<[i64; 3]> {
+        let mut steps = [0; 3];
+        for &(atom, factor) in form.terms.iter().filter(|term| self.analysis.atom_varies(term.0).meets(self.mask)) {
+            let Atom::Index(IndexKind::Global, axis) = atom else { return None };
+            steps[axis] = factor;
+        }
+        Some(steps)
+    }
+
+    /// For each lane, how far an integer is above the first lane's, if it is even across them and does not wrap.
+    pub fn rises(&self, value: Value<'m>) -> Option<Vec<i128>> {
+        let (steps, range) = (self.steps(value)?, self.analysis.range(value));
+        let rise = |lane| {
+            self.grouping
+                .offset(lane)
+                .iter()
+                .zip(steps)
+                .map(|(&offset, step)| i128::from(offset) * i128::from(step))
+                .sum()
+        };
+        let rises: Vec<i128> = (0..self.grouping.count()).map(rise).collect();
+        rises.iter().all(|rise| *rise == 0 || range.high - range.low + rise.abs() < 1 << 63).then_some(rises)
     }
 
     pub fn control(&self, op: Op<'m>) -> Control {
@@ -81,10 +121,12 @@ impl<'m> Lanes<'_, 'm> {
             View::For { start, stop, step } if !self.differ(stop) && !self.differ(step) => {
                 let leave =
                     op.body().terminator().filter(|end| end.name() == "simt.next_unless").map(|end| end.operand(0));
-                let rises = self.analysis.range_in(step, op.parent_block()).low > 0 && self.step(start) > Some(0);
+                // Lanes of one block that start a whole step apart would seldom be in range together.
+                let is_short = self.grouping.splits_block && !self.analysis.varies(start).meets(Varies::BLOCK);
+                let counts_up = self.analysis.range_in(step, op.parent_block()).low > 0;
                 match leave {
                     _ if !self.differ(start) && !leave.is_some_and(|leave| self.differ(leave)) => Control::Uniform,
-                    None if rises && self.is_linear(start) => Control::Staggered,
+                    None if counts_up && !is_short && self.rises(start).is_some() => Control::Staggered,
                     _ => Control::Divergent,
                 }
             }
@@ -101,7 +143,10 @@ impl<'m> Lanes<'_, 'm> {
                 self.is_guard(lhs, depth - 1) && self.is_guard(rhs, depth - 1)
             }
             View::Unary(UnaryOp::Not, operand) => self.is_guard(operand, depth - 1),
-            View::Cmp(_, lhs, rhs) => self.step(lhs).is_some() && self.step(rhs).is_some(),
+            View::Cmp(..) if self.grouping.splits_block && !self.analysis.varies(condition).meets(Varies::BLOCK) => {
+                false
+            }
+            View::Cmp(_, lhs, rhs) => self.steps(lhs).is_some() && self.steps(rhs).is_some(),
             _ => false,
         }
     }

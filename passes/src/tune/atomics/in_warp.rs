@@ -1,0 +1,192 @@
+//! Makes one atomic for a thread's consecutive ones on a cell, and one for the threads of a warp that are there together.
+//!
+//! Making them back to back is one of the orders that they could have had. Which lanes are there is asked at run time,
+//! so it is right in any branch or loop.
+
+use kdrv_dialects::{
+    AtomicKind, BinaryOp, BitsFn, Builder, Effect, Op, Predicate, Scalar, ShuffleKind, Value, View, VoteKind,
+};
+
+use super::reduction::{Reduction, all_lanes, is_first_lane};
+use super::survey::{is_fixed, is_ticket};
+use crate::analysis::{Analysis, Varies};
+use crate::kernel::Kernel;
+use crate::tune::WARP;
+
+/// An atomic, or an `if` that holds nothing else.
+#[derive(Clone, Copy)]
+struct Unit<'m> {
+    op: Op<'m>,
+    atomic: Op<'m>,
+    reduction: Reduction,
+}
+
+impl<'m> Unit<'m> {
+    fn of(op: Op<'m>) -> Option<Unit<'m>> {
+        let atomic = match (op.view(), &op.blocks()[..]) {
+            (View::If(_), [then, rest @ ..]) => {
+                let [atomic] = then.body()[..] else { return None };
+                let is_bare = rest.iter().all(|arm| arm.body().iter().all(|op| op.name() == "num.constant"));
+                Some(atomic).filter(|_| is_bare && (op.results().is_empty() || then.yielded() == atomic.results()))?
+            }
+            _ => op,
+        };
+        Some(Unit { op, atomic, reduction: Reduction::of(atomic)? })
+    }
+
+    fn happens(self, b: Builder<'m>) -> Value<'m> {
+        if self.op == self.atomic { b.bool(true) } else { self.op.operand(0) }
+    }
+
+    fn contribution(self, b: Builder<'m>) -> Value<'m> {
+        b.select(self.happens(b), Reduction::amount(b, self.atomic), self.reduction.identity(b))
+    }
+
+    fn joins(self, other: Unit<'m>) -> bool {
+        let cell = |unit: Unit<'m>| {
+            (unit.reduction, unit.atomic.operand(0), unit.atomic.indices(), unit.atomic.result().is_used())
+        };
+        cell(self) == cell(other)
+    }
+
+    fn replace_with(self, b: Builder<'m>, old: Value<'m>) {
+        let otherwise = self.op.blocks().get(1).and_then(|arm| arm.yielded().pop());
+        let otherwise = otherwise.map(|value| value.int().map_or(value, |constant| b.int(self.reduction.ty, constant)));
+        self.op.replace_with(&[otherwise.map_or(old, |otherwise| b.select(self.happens(b), old, otherwise))]);
+    }
+}
+
+/// Gives the first atomic of each run that was combined, and its length. It leaves those in `deferred` alone.
+pub fn combine<'m>(kernel: &Kernel<'m>, deferred: &[Op<'m>]) -> Vec<(Op<'m>, usize)> {
+    let analysis = Analysis::of(kernel);
+    let is_shared_by_warp = |index| !analysis.varies(index).meets(Varies::thread(0) | Varies::DATA);
+    let is_alone = |unit: &Unit<'m>| {
+        unit.op != unit.atomic
+            && analysis.varies(unit.op.operand(0)).meets(Varies::THREAD)
+            && !analysis.varies(unit.op.operand(0)).meets(Varies::DATA | Varies::BLOCK)
+    };
+    let is_wanted = |unit: &Unit<'m>| match unit.atomic.result().is_used() {
+        _ if deferred.contains(&unit.atomic) => false,
+        true => is_ticket(unit.atomic),
+        false => is_fixed(unit.atomic.operand(0)) && unit.atomic.indices().into_iter().all(is_shared_by_warp),
+    };
+    let mut runs: Vec<Vec<Unit<'m>>> = Vec::new();
+    for block in kernel.op.walk().into_iter().filter(|&op| Unit::of(op).is_none()).flat_map(Op::blocks) {
+        let mut run: Vec<Unit<'m>> = Vec::new();
+        for op in block.ops() {
+            let unit = Unit::of(op).filter(is_wanted);
+            let uses_run = op
+                .walk()
+                .iter()
+                .flat_map(|op| op.operands())
+                .any(|operand| run.iter().any(|unit| unit.op.results().contains(&operand)));
+            if uses_run
+                || unit.map_or(op.effect() != Effect::Pure, |unit| run.first().is_some_and(|first| !first.joins(unit)))
+            {
+                runs.push(std::mem::take(&mut run));
+            }
+            run.extend(unit);
+        }
+        runs.push(run);
+    }
+    // Under a test such as `threadIdx.x == 0`, a thread has no neighbours to combine with.
+    runs.retain(|run| run.len() > 1 || run.first().is_some_and(|unit| !is_alone(unit)));
+    let combined = runs.iter().map(|run| (run[0].atomic, run.len())).collect();
+    for run in runs {
+        let b = Builder::before(run[run.len() - 1].op).at(run[0].atomic.location());
+        if run[0].atomic.result().is_used() { draw_tickets(b, &run) } else { add_up(b, &run) }
+    }
+    combined
+}
+
+fn add_up<'m>(b: Builder<'m>, run: &[Unit<'m>]) {
+    let Unit { atomic, reduction, .. } = run[0];
+    let (array, indices) = (atomic.operand(0), atomic.indices());
+    let own =
+        run[1..].iter().fold(run[0].contribution(b), |total, unit| reduction.combine(b, total, unit.contribution(b)));
+    let agree = |b: Builder<'m>| {
+        let is_first = |index| {
+            b.cmp(Predicate::Eq, index, b.shuffle(ShuffleKind::Index, all_lanes(b), index, b.int(Scalar::U32, 0)))
+        };
+        let same = indices
+            .iter()
+            .copied()
+            .filter(|&index| !is_fixed(index))
+            .map(is_first)
+            .reduce(|all, next| b.and(all, next));
+        vec![same.map_or(b.bool(true), |same| b.cast(b.vote(VoteKind::All, all_lanes(b), same), Scalar::Bool))]
+    };
+    let together = b.if_else(b.cmp(Predicate::Eq, b.active_mask(), all_lanes(b)), agree, |b| vec![b.bool(false)])[0];
+    let of_warp = |b: Builder<'m>| vec![b.select(is_first_lane(b), reduction.over_warp(b, own), reduction.identity(b))];
+    reduction.apply(b, array, &indices, b.if_else(together, of_warp, |_| vec![own])[0]);
+    run.iter().for_each(|unit| unit.op.erase());
+}
+
+fn draw_tickets<'m>(b: Builder<'m>, run: &[Unit<'m>]) {
+    let Unit { atomic, reduction: Reduction { ty, .. }, .. } = run[0];
+    let draw = |b: Builder<'m>, wanted, amount| {
+        b.if_else(
+            wanted,
+            |b| vec![b.atomic(AtomicKind::Add, atomic.operand(0), &atomic.indices(), &[amount])],
+            |b| vec![b.int(ty, 0)],
+        )[0]
+    };
+    let amount_of = |unit: &Unit<'m>| (unit.atomic.kind(), unit.atomic.stored()[0].int());
+    let olds = match amount_of(&run[0]) {
+        (_, Some(_)) if run.iter().all(|unit| amount_of(unit) == amount_of(&run[0])) => equal_tickets(b, run, draw),
+        _ => unequal_tickets(b, run, draw),
+    };
+    let after = run[run.len() - 1].op.next().map_or(b, Builder::before);
+    run.iter().zip(olds).for_each(|(unit, old)| unit.replace_with(after, old));
+}
+
+/// Neighbouring lanes get neighbouring tickets, so the stores that use them coalesce.
+fn equal_tickets<'m>(
+    b: Builder<'m>,
+    run: &[Unit<'m>],
+    draw: impl Fn(Builder<'m>, Value<'m>, Value<'m>) -> Value<'m>,
+) -> Vec<Value<'m>> {
+    let (word, amount) = (|value: u32| b.int(Scalar::U32, value), Reduction::amount(b, run[0].atomic));
+    let scaled = |count| b.mul(b.cast(count, run[0].reduction.ty), amount);
+    let (present, lane) = (b.active_mask(), b.cast(b.lane(), Scalar::U32));
+    let below = b.sub(b.binary(BinaryOp::Shl, word(1), lane), word(1));
+    let (mut count, mut places) = (word(0), Vec::new());
+    for unit in run {
+        let takers = b.vote(VoteKind::Ballot, present, unit.happens(b));
+        places.push(b.add(count, b.bits(BitsFn::Popc, b.and(takers, below))));
+        count = b.add(count, b.bits(BitsFn::Popc, takers));
+    }
+    let leader = b.sub(b.bits(BitsFn::Ffs, present), word(1));
+    let drawn = draw(b, b.and(b.cmp(Predicate::Eq, lane, leader), b.cmp(Predicate::Ne, count, word(0))), scaled(count));
+    let first = b.shuffle(ShuffleKind::Index, present, drawn, leader);
+    places.into_iter().map(|place| b.add(first, scaled(place))).collect()
+}
+
+fn unequal_tickets<'m>(
+    b: Builder<'m>,
+    run: &[Unit<'m>],
+    draw: impl Fn(Builder<'m>, Value<'m>, Value<'m>) -> Value<'m>,
+) -> Vec<Value<'m>> {
+    let (mut own, mut any, mut places) = (run[0].reduction.identity(b), b.bool(false), Vec::new());
+    for unit in run {
+        places.push(own);
+        (own, any) = (b.add(own, unit.contribution(b)), b.or(any, unit.happens(b)));
+    }
+    let as_warp = |b: Builder<'m>| {
+        let (word, lane) = (|value: usize| b.int(Scalar::U32, value as u32), b.cast(b.lane(), Scalar::U32));
+        let through = (0..WARP.ilog2()).fold(own, |sum, bit| {
+            let lower = b.shuffle(ShuffleKind::Up, all_lanes(b), sum, word(1 << bit));
+            b.select(b.cmp(Predicate::Ge, lane, word(1 << bit)), b.add(sum, lower), sum)
+        });
+        let wanted = b.and(
+            b.cast(b.vote(VoteKind::Any, all_lanes(b), any), Scalar::Bool),
+            b.cmp(Predicate::Eq, lane, word(WARP - 1)),
+        );
+        vec![b.add(
+            b.shuffle(ShuffleKind::Index, all_lanes(b), draw(b, wanted, through), word(WARP - 1)),
+            b.sub(through, own),
+        )]
+    };
+    let first = b.if_else(b.cmp(Predicate::Eq, b.active_mask(), all_lanes(b)), as_warp, |b| vec![draw(b, any, own)])[0];
+    places.into_iter().map(|place| b.add(first, place)).collect()
+}

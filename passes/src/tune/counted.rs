@@ -1,0 +1,75 @@
+//! Rewrites `while i < n: ...; i += step` as a `for`, about whose counter the other passes know far more.
+//!
+//! Needs: a bound and a positive step that the loop does not change, and a counter that cannot wrap. A 64-bit counter
+//! that starts and steps below 2^31 is taken not to: one thread would have to pass through the loop 2^32 times first.
+
+use kdrv_dialects::{BinaryOp, Builder, Effect, Op, Predicate, Scalar, Type, Value, ValueMap, View};
+
+use crate::analysis::{Analysis, Range};
+
+/// A `while` of the form `test(carried) { if counter < stop { body } else { carried } }`.
+pub struct Counted<'m> {
+    op: Op<'m>,
+    branch: Op<'m>,
+    /// The counter's position among the carried values.
+    position: usize,
+    stop: Value<'m>,
+    step: Value<'m>,
+}
+
+pub fn plan<'m>(analysis: &Analysis<'_, 'm>, op: Op<'m>) -> Option<Counted<'m>> {
+    let [test, after] = op.blocks()[..] else { return None };
+    let (carried, passed, mut before) = (test.arguments(), test.yielded(), test.body());
+    let branch = before.pop().filter(|last| op.view() == View::While && last.view() == View::If(passed[0]))?;
+    let [body, skip] = branch.blocks()[..] else { return None };
+    let View::Cmp(Predicate::Lt, counter, stop) = passed[0].view() else { return None };
+    let position = carried.iter().position(|&value| value == counter)?;
+
+    // What the `if` does not give is passed on as it came.
+    let given_by = |arm: kdrv_dialects::Block<'m>| -> Vec<_> {
+        passed[1..]
+            .iter()
+            .map(|&value| if value.defining_op() == Some(branch) { arm.yielded()[value.position()] } else { value })
+            .collect()
+    };
+    let View::Binary(BinaryOp::Add, base, step) = given_by(body).get(position)?.view() else { return None };
+    let (ty, by) = (counter.scalar().filter(|ty| ty.is_integer())?, analysis.range(step));
+    let is_slow =
+        ty == Scalar::I64 && by.fits(Scalar::I32) && analysis.range(op.operand(position)).high <= i32::MAX.into();
+    let cannot_wrap = is_slow || Range::point(analysis.range(stop).high + by.high).fits(ty);
+    let is_plain =
+        before.iter().all(|op| op.effect() == Effect::Pure) && skip.body().is_empty() && given_by(skip) == carried;
+    let passes_through = after.body().is_empty() && after.yielded() == after.arguments();
+    let is_counted = base == counter && by.low > 0 && is_invariant(stop, op, 8) && is_invariant(step, op, 8);
+    (is_plain && passes_through && is_counted && cannot_wrap).then_some(Counted { op, branch, position, stop, step })
+}
+
+fn is_invariant<'m>(value: Value<'m>, around: Op<'m>, depth: usize) -> bool {
+    let is_pure = |op: &Op<'m>| depth > 0 && op.own_effect() == Effect::Pure && op.regions().is_empty();
+    !value.is_defined_inside(around)
+        || value
+            .defining_op()
+            .filter(is_pure)
+            .is_some_and(|op| op.operands().into_iter().all(|operand| is_invariant(operand, around, depth - 1)))
+}
+
+pub fn apply(Counted { op, branch, position, stop, step }: Counted<'_>) {
+    let (b, test, mut outside) = (Builder::before(op), op.body(), ValueMap::default());
+    let bounds = [op.operand(position), b.copy_out(op, stop, &mut outside), b.copy_out(op, step, &mut outside)];
+    let kept: Vec<_> = (0..op.results().len()).filter(|&at| at != position || op.results()[at].is_used()).collect();
+    let pick = |values: &[_]| kept.iter().map(|&at| values[at]).collect::<Vec<Value<'_>>>();
+    let start = pick(&op.operands());
+
+    let inner = b.nested(&bounds[..1].iter().chain(&start).map(|value| value.ty()).collect::<Vec<Type>>());
+    let (arguments, mut map) = (inner.block().arguments(), ValueMap::default());
+    map.set_all(&pick(&test.arguments()), &arguments[1..]);
+    map.set(test.arguments()[position], arguments[0]);
+    for earlier in test.body().into_iter().filter(|&earlier| earlier != branch) {
+        inner.copy(earlier, &mut map);
+    }
+    let given = inner.copy_body(branch.body(), &mut map);
+    map.set_all(&branch.results(), &given);
+    let results = b.for_(bounds, &start, (inner.block(), &map.all(&pick(&test.yielded()[1..]))), None);
+    pick(&op.results()).into_iter().zip(results).for_each(|(old, new)| old.replace_with(new));
+    op.erase();
+}

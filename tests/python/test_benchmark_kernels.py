@@ -1,21 +1,52 @@
 """The benchmark's kernels give the right answers at a small size."""
 
+import ast
 import importlib
 import math
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 LINE, SQUARE = (4, 256), ((3, 2), (16, 16))
+BENCH = Path(__file__).parents[2] / "bench"
+MORE_KERNELS = [
+    node.name
+    for node in ast.parse((BENCH / "more_kernels.py").read_text()).body
+    if isinstance(node, ast.FunctionDef) and "device" not in ast.unparse(node.decorator_list[0])
+]
+SMALL_SIZES = {
+    "LENGTH": 5003,
+    "EVEN_PLANE": (40, 48),
+    "ODD_PLANE": (37, 71),
+    "VOLUME": (10, 11, 20),
+    "MATMUL": (35, 37, 50),
+    "STRIDING_BLOCKS": 3,
+}
 
 
 @pytest.fixture
 def kernels(monkeypatch):
     monkeypatch.setenv("TARGET", "kdrv")
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    monkeypatch.syspath_prepend(BENCH)
     return importlib.import_module("kernels")
+
+
+@pytest.fixture
+def more_cases(kernels, monkeypatch):
+    """The cases of the suite `more`, small, with NumPy in place of CuPy."""
+    rng = np.random.default_rng(0)
+    cupy = SimpleNamespace(**vars(np) | {"random": SimpleNamespace(random=rng.random, randint=rng.integers)})
+    for name in ("cupy", "cupyx", "cupyx.scipy", "cupyx.scipy.sparse", "cupyx.scipy.special"):
+        monkeypatch.setitem(sys.modules, name, cupy)
+    module = importlib.import_module("more_cases")
+    for name, size in SMALL_SIZES.items():
+        monkeypatch.setattr(module, name, size)
+    yield module.CASES
+    del sys.modules["more_cases"], sys.modules["cases"]
 
 
 def whole_numbers(shape, dtype, below=256):
@@ -140,3 +171,11 @@ def test_black_scholes(kernels):
     cdf, spread = np.vectorize(lambda d: (1 + math.erf(d / math.sqrt(2))) / 2), 0.3 * np.sqrt(years)
     d1 = (np.log(spot / strike) + (0.02 + 0.3**2 / 2) * years) / spread
     assert_allclose(call, spot * cdf(d1) - strike * np.exp(-0.02 * years) * cdf(d1 - spread), atol=1e-11)
+
+
+@pytest.mark.parametrize("name", MORE_KERNELS)
+def test_more_kernels(more_cases, name):
+    case = more_cases[name]()
+    assert not case.right()
+    getattr(importlib.import_module("more_kernels"), name)[case.launch](*case.args)
+    assert case.right()

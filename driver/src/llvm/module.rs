@@ -85,17 +85,7 @@ impl Module {
 
     /// Every instruction. None may be erased until the iterator has ended.
     pub(super) fn instructions(&self) -> impl Iterator<Item = LLVMValueRef> {
-        fn chain<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
-            let present = |raw: *mut T| (!raw.is_null()).then_some(raw);
-            // SAFETY: each link lies in the module, which lives as long as the borrow.
-            iter::successors(present(first), move |&last| present(unsafe { next(last) }))
-        }
-        // SAFETY: as above.
-        let blocks =
-            |function: Function<'_>| chain(unsafe { LLVMGetFirstBasicBlock(function.0) }, LLVMGetNextBasicBlock);
-        // SAFETY: as above.
-        let inside = |block| chain(unsafe { LLVMGetFirstInstruction(block) }, LLVMGetNextInstruction);
-        self.functions().flat_map(blocks).flat_map(inside)
+        self.functions().flat_map(Function::instructions)
     }
 
     pub(super) fn verify(&self) -> Result<(), Error> {

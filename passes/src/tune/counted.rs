@@ -55,7 +55,11 @@ fn is_invariant<'m>(value: Value<'m>, around: Op<'m>, depth: usize) -> bool {
 
 pub fn apply(Counted { op, branch, position, stop, step }: Counted<'_>) {
     let (b, test, mut outside) = (Builder::before(op), op.body(), ValueMap::default());
-    let bounds = [op.operand(position), b.copy_out(op, stop, &mut outside), b.copy_out(op, step, &mut outside)];
+    let mut bounds = [op.operand(position), b.copy_out(op, stop, &mut outside), b.copy_out(op, step, &mut outside)];
+    if step.int().is_none() && step.is_defined_inside(op) {
+        // It is proved positive only where the loop runs at all.
+        bounds[2] = b.binary(BinaryOp::Max, bounds[2], b.int(step.scalar().unwrap_or(Scalar::I64), 1));
+    }
     let kept: Vec<_> = (0..op.results().len()).filter(|&at| at != position || op.results()[at].is_used()).collect();
     let pick = |values: &[_]| kept.iter().map(|&at| values[at]).collect::<Vec<Value<'_>>>();
     let start = pick(&op.operands());

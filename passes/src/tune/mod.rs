@@ -8,6 +8,7 @@ mod narrow;
 mod overlap_loads;
 mod pad;
 mod specialize;
+mod together;
 mod unroll;
 mod variant;
 mod vectorize;

@@ -93,7 +93,8 @@ fn sample<'m>(access: Op<'m>, shape: &[i64], element: usize, threads: &mut [Eval
     }
 }
 
-/// How many turns the banks need. Wide accesses are served half or a quarter of a warp at a time.
+/// How many turns the banks need. Wide accesses are served half or a quarter of a warp at a time, or twice that
+/// where lanes ask in pairs.
 fn turns(sample: &Sample, row_bytes: usize) -> usize {
     let words = sample.bytes.div_ceil(BANK_BYTES);
     let of_group = |places: &[(usize, usize)]| {
@@ -103,5 +104,8 @@ fn turns(sample: &Sample, row_bytes: usize) -> usize {
             .collect();
         (0..BANKS).map(|bank| wanted.iter().filter(|&word| word % BANKS == bank).count()).max().unwrap_or(0)
     };
-    sample.places.chunks(WARP / words).map(of_group).sum()
+    let pairs_agree =
+        |bit: usize| (0..sample.places.len()).all(|lane| sample.places.get(lane ^ bit) == Some(&sample.places[lane]));
+    let together = if pairs_agree(1) || pairs_agree(2) { 2 } else { 1 };
+    sample.places.chunks(together * WARP / words).map(of_group).sum()
 }

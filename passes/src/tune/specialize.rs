@@ -38,7 +38,7 @@ pub fn specialize(module: &mut Module, context: &mut PassContext) -> Result {
                 "specialize",
                 false,
                 op,
-                "this index may be negative, so it keeps its wraparound".into(),
+                "this index may be negative, so it keeps its wraparound; test it with `>= 0` first, or give it an unsigned type".into(),
             );
         }
     }

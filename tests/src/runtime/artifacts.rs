@@ -24,7 +24,7 @@ fn scale() -> Artifact {
     let rule = LaunchRule::Regrouped { axes: [0, 1, 2], lanes: 4, spacing: 1, block: [128, 1, 1], most_blocks: 0 };
     let variants = vec![
         Variant::new("scale", Facts::default(), LaunchRule::AsWritten, "// PTX"),
-        Variant::new("scale__tuned", Facts::usual(&signature, [256, 1, 1]), rule, "// PTX"),
+        Variant::new("scale__tuned", Facts { huge: false, ..Facts::usual(&signature, [256, 1, 1]) }, rule, "// PTX"),
     ];
     let mut artifact = Artifact::new(80);
     artifact.add_kernel(ArtifactKernel::new("scale", signature, vec![true], variants));

@@ -1,6 +1,6 @@
 //! Addresses, loads and stores, and the simulator's checks on them.
 
-use kdrv_dialects::{BinaryOp, Builder, Op, Predicate, Scalar, Type, Value, View};
+use kdrv_dialects::{Attr, BinaryOp, Builder, Op, Predicate, Scalar, Type, Value, View};
 
 use super::{Checks, Lowering, part_types};
 use crate::lower::emit::{Emit, I8, I32, I64};
@@ -33,10 +33,15 @@ pub fn to_bool<'m>(b: Builder<'m>, byte: Value<'m>) -> Value<'m> {
 impl<'m> Lowering<'_, 'm> {
     pub(super) fn load(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) -> Vec<Value<'m>> {
         let (address, payload) = self.checked_address(b, op, array, op.results().len());
+        let ty = if payload.parts == 1 { payload.part } else { b.module().vector_type(payload.part, payload.parts) };
+        let all = b.read(address, ty, payload.alignment);
+        if let Some(load) = all.defining_op().filter(|_| self.kernel.is_constant(array)) {
+            // LLVM finds this out from `noalias` only through a short chain of offsets.
+            load.set_attr("invariant", &Attr::Unit);
+        }
         let parts = if payload.parts == 1 {
-            vec![b.read(address, payload.part, payload.alignment)]
+            vec![all]
         } else {
-            let all = b.read(address, b.module().vector_type(payload.part, payload.parts), payload.alignment);
             let part = |at: usize| b.value("llvm.extractelement", &[all, b.literal(I32, at as i32)], payload.part, &[]);
             (0..payload.parts).map(part).collect()
         };

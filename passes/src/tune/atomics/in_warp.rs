@@ -11,7 +11,7 @@ use super::reduction::{Reduction, all_lanes, is_first_lane};
 use super::survey::{is_fixed, is_ticket};
 use crate::analysis::{Analysis, Varies};
 use crate::kernel::Kernel;
-use crate::tune::WARP;
+use crate::tune::{WARP, is_loop};
 
 /// An atomic, or an `if` that holds nothing else.
 #[derive(Clone, Copy)]
@@ -119,6 +119,8 @@ fn add_up<'m>(b: Builder<'m>, run: &[Unit<'m>]) {
     let together = b.if_else(b.cmp(Predicate::Eq, b.active_mask(), all_lanes(b)), agree, |b| vec![b.bool(false)])[0];
     let of_warp = |b: Builder<'m>| vec![b.select(is_first_lane(b), reduction.over_warp(b, own), reduction.identity(b))];
     reduction.apply(b, array, &indices, b.if_else(together, of_warp, |_| vec![own])[0]);
+    // No lane may go on to look at the cell before its share is in it.
+    b.when(together, |b| b.sync_warp(all_lanes(b)));
     run.iter().for_each(|unit| unit.op.erase());
 }
 
@@ -132,34 +134,57 @@ fn draw_tickets<'m>(b: Builder<'m>, run: &[Unit<'m>]) {
         )[0]
     };
     let amount_of = |unit: &Unit<'m>| (unit.atomic.kind(), unit.atomic.stored()[0].int());
-    let olds = match amount_of(&run[0]) {
+    match amount_of(&run[0]) {
         (_, Some(_)) if run.iter().all(|unit| amount_of(unit) == amount_of(&run[0])) => equal_tickets(b, run, draw),
-        _ => unequal_tickets(b, run, draw),
-    };
-    let after = run[run.len() - 1].op.next().map_or(b, Builder::before);
-    run.iter().zip(olds).for_each(|(unit, old)| unit.replace_with(after, old));
+        _ => {
+            let after = run[run.len() - 1].op.next().map_or(b, Builder::before);
+            run.iter().zip(unequal_tickets(b, run, draw)).for_each(|(unit, old)| unit.replace_with(after, old));
+        }
+    }
 }
 
 /// Neighbouring lanes get neighbouring tickets, so the stores that use them coalesce.
-fn equal_tickets<'m>(
-    b: Builder<'m>,
-    run: &[Unit<'m>],
-    draw: impl Fn(Builder<'m>, Value<'m>, Value<'m>) -> Value<'m>,
-) -> Vec<Value<'m>> {
+fn equal_tickets<'m>(b: Builder<'m>, run: &[Unit<'m>], draw: impl Fn(Builder<'m>, Value<'m>, Value<'m>) -> Value<'m>) {
     let (word, amount) = (|value: u32| b.int(Scalar::U32, value), Reduction::amount(b, run[0].atomic));
-    let scaled = |count| b.mul(b.cast(count, run[0].reduction.ty), amount);
+    let scaled = |b: Builder<'m>, count| b.mul(b.cast(count, run[0].reduction.ty), amount);
     let (present, lane) = (b.active_mask(), b.cast(b.lane(), Scalar::U32));
     let below = b.sub(b.binary(BinaryOp::Shl, word(1), lane), word(1));
-    let (mut count, mut places) = (word(0), Vec::new());
-    for unit in run {
-        let takers = b.vote(VoteKind::Ballot, present, unit.happens(b));
-        places.push(b.add(count, b.bits(BitsFn::Popc, b.and(takers, below))));
-        count = b.add(count, b.bits(BitsFn::Popc, takers));
-    }
+
+    // The warp's count, a bit of each thread's own at a time.
+    let own = run.iter().fold(word(0), |own, unit| b.add(own, b.cast(unit.happens(b), Scalar::U32)));
+    let count = (0..=run.len().ilog2()).fold(word(0), |count, bit| {
+        let holders = b.vote(VoteKind::Ballot, present, b.cast(b.and(own, word(1 << bit)), Scalar::Bool));
+        b.add(count, b.binary(BinaryOp::Shl, b.bits(BitsFn::Popc, holders), word(bit)))
+    });
     let leader = b.sub(b.bits(BitsFn::Ffs, present), word(1));
-    let drawn = draw(b, b.and(b.cmp(Predicate::Eq, lane, leader), b.cmp(Predicate::Ne, count, word(0))), scaled(count));
-    let first = b.shuffle(ShuffleKind::Index, present, drawn, leader);
-    places.into_iter().map(|place| b.add(first, scaled(place))).collect()
+    let is_drawn = b.and(b.cmp(Predicate::Eq, lane, leader), b.cmp(Predicate::Ne, count, word(0)));
+    let mut next = b.shuffle(ShuffleKind::Index, present, draw(b, is_drawn, scaled(b, count)), leader);
+
+    for (unit, place) in run.iter().zip(first_needs(run)) {
+        let b = Builder::before(place).at(b.location());
+        let takers = b.vote(VoteKind::Ballot, present, unit.happens(b));
+        unit.replace_with(b, b.add(next, scaled(b, b.bits(BitsFn::Popc, b.and(takers, below)))));
+        next = b.add(next, scaled(b, b.bits(BitsFn::Popc, takers)));
+    }
+}
+
+/// For each unit, the op before which its ticket is worked out: as late as may be, so that few are held at once, but in
+/// order, and while the lanes that drew together still are together.
+fn first_needs<'m>(run: &[Unit<'m>]) -> Vec<Op<'m>> {
+    let mut places = Vec::new();
+    for op in std::iter::successors(run[run.len() - 1].op.next(), |op| op.next()) {
+        let inside = op.walk();
+        let may_part =
+            op.next().is_none() || inside.iter().any(|&op| op.own_effect() == Effect::Unknown || is_loop(op));
+        let operands: Vec<_> = inside.into_iter().flat_map(Op::operands).collect();
+        let last_used = run.iter().rposition(|unit| unit.op.results().iter().any(|result| operands.contains(result)));
+        let needed = if may_part { run.len() } else { last_used.map_or(0, |last| last + 1) };
+        places.resize(needed.max(places.len()), op);
+        if places.len() == run.len() {
+            break;
+        }
+    }
+    places
 }
 
 fn unequal_tickets<'m>(

@@ -4,7 +4,9 @@ use kdrv_dialects::{AtomicKind, Effect, Op, Space, Value, View};
 use kdrv_runtime::LaunchRule;
 
 use super::reduction::Reduction;
+use crate::analysis::Analysis;
 use crate::kernel::Kernel;
+use crate::tune::together::is_reached_together;
 use crate::tune::{WARP, bytes_of, is_loop, may_spin};
 
 /// Enough blocks to fill a large GPU a few times over, and few enough that what each adds at its end is nothing.
@@ -74,6 +76,11 @@ pub fn by_array<'m>(kernel: &Kernel<'m>) -> Vec<(Vec<Op<'m>>, Verdict)> {
         _ => 0,
     };
     let mut room = SHARED_BUDGET.checked_sub(ops.iter().map(own_bytes).sum());
+    // A thread that skipped one of the kernel's own barriers would pair it with ours.
+    let is_uneven = !kernel.is_regrouped() && ops.iter().any(|op| op.waits()) && {
+        let analysis = Analysis::of(kernel);
+        ops.iter().any(|&op| op.waits() && !is_reached_together(&analysis, kernel.block_shape().unwrap_or([1; 3]), op))
+    };
     let mut cells = 0;
     let mut surveyed = Vec::new();
     for &array in &kernel.arrays {
@@ -87,6 +94,7 @@ pub fn by_array<'m>(kernel: &Kernel<'m>) -> Vec<(Vec<Op<'m>>, Verdict)> {
         }
         let verdict = match room {
             _ if ops.iter().any(|op| matches!(op.name(), "simt.exit" | "simt.fail")) => Err("some threads end early"),
+            _ if is_uneven => Err("not every thread is sure to reach its barriers and warp operations"),
             _ if !others.is_empty() => Err("the kernel also reads or writes it in other ways"),
             None => Err("shared memory is taken"),
             Some(room) => judge(kernel, array, &atomics, room),

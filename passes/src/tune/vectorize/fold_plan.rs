@@ -14,6 +14,7 @@ use crate::analysis::{Analysis, Varies};
 use crate::kernel::Kernel;
 use crate::simplify::cost;
 use crate::tune::atomics::blocks_to_keep;
+use crate::tune::together::is_reached_together;
 use crate::tune::{WARP, bytes_of, is_loop};
 
 /// The most lanes in a large launch, and in a huge one.
@@ -55,7 +56,7 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan> {
     let block = admit(kernel, ignore_profit, |op| {
         is_warp_op(op) || (op.name() == "simt.barrier" && op.results().is_empty()) || is_harmless_exit(op)
     })?;
-    if let Some(&op) = ops.iter().find(|op| op.waits() && !analysis.is_reached_by_whole_blocks(**op)) {
+    if let Some(&op) = ops.iter().find(|op| op.waits() && !is_reached_together(analysis, block, **op)) {
         return Err((Refusal::UnevenWait, op));
     }
     let size = block.iter().product::<u32>() as usize;

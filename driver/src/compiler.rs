@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf, sync::Arc};
 
-use kdrv_dialects::KernelOptions;
+use kdrv_dialects::{Entry, KernelOptions};
 use kdrv_frontend::{Function, Uses};
 use kdrv_runtime::{Arg, LaunchShape, Signature};
 
@@ -113,6 +113,18 @@ impl Compiler {
     /// Loads a kernel at the signature that fits `args` best or, if it declares none, at their types.
     pub fn load_for(&self, source: &Source, args: &[Arg<'_>]) -> Result<Kernel, Error> {
         self.load_one(source, Selection::One(Some(args)))
+    }
+
+    /// Loads each kernel that [`Compiler::compile`] would take, at each signature, and names those that have none.
+    #[doc(hidden)]
+    pub fn load_each(&self, source: &Source) -> Result<(Vec<Kernel>, Vec<String>), Error> {
+        let listed = with_room(|| {
+            let unit = self.read(source, Selection::All)?;
+            Ok((unit.module.entries()?, unit.skipped))
+        });
+        let (entries, skipped) = listed.map_err(|error| source.quote_in(error))?;
+        let load = |(_, entry): (_, Entry)| self.clone().kernel(entry.name).signature(entry.signature).load(source);
+        Ok((entries.into_iter().map(load).collect::<Result<_, _>>()?, skipped))
     }
 
     /// Loads a live function. Its globals are read now, and never again.

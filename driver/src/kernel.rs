@@ -8,7 +8,10 @@ use std::{
 use kdrv_dialects::Entry;
 use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchConfig, Signature};
 
-use crate::{Arch, Compiler, Error, Linkage, Source, Stage, Variant, recipe::Recipe, stack::with_room, unit::Unit};
+use crate::{
+    Arch, Compiler, Error, Explanation, Launch, Linkage, Source, Stage, Variant, explain::Subject, recipe::Recipe,
+    stack::with_room, unit::Unit,
+};
 
 /// The most tuned variants that a kernel has for one device. It bounds both memory and time spent compiling.
 const MAX_TUNED_VARIANTS: usize = 16;
@@ -23,6 +26,8 @@ pub struct Kernel {
     variants: RwLock<Vec<Arc<Variant>>>,
     /// Held while compiling, so that threads which miss together compile once, and hits never wait.
     compiling: Mutex<()>,
+    /// The first launch of each class on `sim`, where one variant runs them all.
+    simulated: Mutex<Vec<(Facts, LaunchConfig)>>,
 }
 
 enum Lookup {
@@ -34,7 +39,13 @@ impl Kernel {
     pub(crate) fn new(compiler: &Compiler, mut unit: Unit, source: Option<Source>) -> Result<Self, Error> {
         let linkage = std::mem::take(&mut unit.linkages).into_values().next().unwrap_or_default();
         let recipe = Arc::new(Recipe::new(compiler, unit, source)?);
-        Ok(Self { recipe, linkage, variants: RwLock::default(), compiling: Mutex::default() })
+        Ok(Self {
+            recipe,
+            linkage,
+            variants: RwLock::default(),
+            compiling: Mutex::default(),
+            simulated: Mutex::default(),
+        })
     }
 
     /// The kernel with this foreign code, in place of any that its source names.
@@ -133,6 +144,60 @@ impl Kernel {
         with_room(|| self.recipe.emit(stage, arch))
     }
 
+    /// Explains a launch without making it. With no device, it is for the compiler's architecture.
+    #[doc(hidden)]
+    pub fn explain(
+        &self,
+        device: Option<&Device>,
+        config: LaunchConfig,
+        args: &[Arg<'_>],
+    ) -> Result<Explanation, Error> {
+        config.shape.validate()?;
+        self.signature().check(args)?;
+        // A kernel that has all the variants that it may have runs one of those.
+        let tuning = device.filter(|device| device.kind() != DeviceKind::Sim);
+        let facts = match tuning.map(|device| self.look_up(device, config, args)).transpose()? {
+            Some(Lookup::Hit(variant)) => variant.facts().clone(),
+            Some(Lookup::Miss(facts)) => facts,
+            None => self.class_of(config, args),
+        };
+        self.subject(device).explain(facts, config.into())
+    }
+
+    /// Explains a launch whose arguments are not known.
+    #[doc(hidden)]
+    pub fn explain_usual(&self, device: Option<&Device>, launch: Launch) -> Result<Explanation, Error> {
+        self.subject(device).explain_usual(launch)
+    }
+
+    /// Explains each variant that has run on the device, by its first launch. For `sim`, those that a GPU would have run.
+    #[doc(hidden)]
+    pub fn explain_launched(&self, device: &Device) -> Result<Vec<Explanation>, Error> {
+        let launches = if device.kind() == DeviceKind::Sim {
+            self.simulated.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        } else {
+            let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
+            let own = variants.iter().filter(|variant| variant.is_for(device));
+            own.filter_map(|variant| Some((variant.facts().clone(), variant.first_launch()?))).collect()
+        };
+        launches.into_iter().map(|(facts, config)| self.subject(Some(device)).explain(facts, config.into())).collect()
+    }
+
+    fn subject<'a>(&'a self, device: Option<&'a Device>) -> Subject<'a> {
+        Subject { recipe: &self.recipe, linkage: &self.linkage, device }
+    }
+
+    fn class_of(&self, config: LaunchConfig, args: &[Arg<'_>]) -> Facts {
+        self.recipe.class_of(Facts::observe(&config.shape, args, self.written()))
+    }
+
+    fn remember_simulated(&self, class: Facts, config: LaunchConfig) {
+        let mut simulated = self.simulated.lock().unwrap_or_else(PoisonError::into_inner);
+        if simulated.len() < MAX_TUNED_VARIANTS && simulated.iter().all(|(known, _)| *known != class) {
+            simulated.push((class, config));
+        }
+    }
+
     fn entry(&self) -> &Entry {
         self.recipe.entry()
     }
@@ -140,10 +205,10 @@ impl Kernel {
     fn look_up(&self, device: &Device, config: LaunchConfig, args: &[Arg<'_>]) -> Result<Lookup, Error> {
         config.shape.validate()?;
         self.signature().check(args)?;
-        let wanted = match device.kind() {
-            DeviceKind::Sim => Facts::default(),
-            _ => self.recipe.class_of(Facts::observe(&config.shape, args, self.written())),
-        };
+        let mut wanted = self.class_of(config, args);
+        if device.kind() == DeviceKind::Sim {
+            self.remember_simulated(std::mem::take(&mut wanted), config);
+        }
 
         let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
         let known = || variants.iter().filter(|variant| variant.is_for(device));

@@ -33,6 +33,7 @@
 mod arch;
 mod compiler;
 mod error;
+mod explain;
 mod foreign;
 mod from_mlir;
 mod from_python;
@@ -52,6 +53,8 @@ mod variant;
 pub use arch::Arch;
 pub use compiler::Compiler;
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use explain::{Explanation, Launch};
 #[doc(hidden)]
 pub use foreign::{ForeignCode, Linkage};
 pub use kdrv_runtime as runtime;

@@ -69,7 +69,12 @@ impl Pipeline {
             NONE => self.uses_facts = false,
             FASTMATH => self.fastmath = true,
             _ => match PIPELINES.iter().find(|pipeline| pipeline.name == name) {
-                Some(pipeline) => self.steps.extend(pipeline.passes.iter().filter_map(|pass| own(pass.name))),
+                Some(pipeline) => {
+                    // Pipelines share passes, and `vectorize,warp` must be `default`.
+                    let steps = pipeline.passes.iter().filter_map(|pass| own(pass.name));
+                    let new: Vec<_> = steps.filter(|step| !self.steps.contains(step)).collect();
+                    self.steps.extend(new);
+                }
                 None => {
                     let upstream =
                         UPSTREAM_PASSES.iter().find(|pass| pass.0 == name).map(|pass| Step::Upstream(pass.0));

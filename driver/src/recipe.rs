@@ -8,7 +8,7 @@ use kdrv_runtime::Facts;
 use crate::{
     Arch, Compiler, Error, ErrorKind, Source, Stage,
     pipeline::Pipeline,
-    unit::{Unit, pipeline_of},
+    unit::{Unit, key, pipeline_of},
 };
 
 pub(crate) struct Recipe {
@@ -17,6 +17,8 @@ pub(crate) struct Recipe {
     /// The module as it was given, and its stage.
     given: String,
     pub(crate) stage: Stage,
+    /// The architecture to assume where there is no device.
+    pub(crate) arch: Arch,
     /// Never empty, and only one unless the module came tuned.
     entries: Vec<(String, Entry)>,
     /// Absent if the module came tuned, and so has all the variants that it ever will.
@@ -40,7 +42,8 @@ impl Recipe {
             unit.prepare(&pipeline)?;
             untuned = Some(Untuned { prepared: unit.text(), pipeline });
         }
-        Ok(Self { compiler: compiler.clone(), source, given, stage, entries: unit.module.entries()?, untuned })
+        let (arch, entries) = (unit.arch, unit.module.entries()?);
+        Ok(Self { compiler: compiler.clone(), source, given, stage, arch, entries, untuned })
     }
 
     pub(crate) fn entry(&self) -> &Entry {
@@ -67,13 +70,36 @@ impl Recipe {
 
     /// A module at `tuned` or later, whose one entry is the variant for `facts`.
     pub(crate) fn unit(&self, facts: &Facts, arch: Arch, as_written: bool) -> Result<Unit, Error> {
-        let Some(Untuned { prepared, pipeline }) = &self.untuned else { return self.given_variant(facts, arch) };
-        let mut unit = Unit::revive(&self.compiler, prepared, Stage::Simt, arch)?;
+        let Some(Untuned { pipeline, .. }) = &self.untuned else { return self.given_variant(facts, arch) };
+        let mut unit = self.prepared_variant(facts, arch)?;
+        let pipeline = if as_written { pipeline.clone().without_optimisations() } else { pipeline.clone() };
+        unit.tune(&self.compiler, &pipeline)?;
+        Ok(unit)
+    }
+
+    /// The variant for `facts` with what they prove folded in, but still with the threads that were written.
+    pub(crate) fn specialized(&self, facts: &Facts, arch: Arch) -> Result<Unit, Error> {
+        let mut unit = self.prepared_variant(facts, arch)?;
+        kdrv_passes::specialize(&mut unit.module, &mut unit.context)?;
+        Ok(unit)
+    }
+
+    /// The block shape that is assumed ahead of time.
+    pub(crate) fn usual_block(&self) -> Result<[u32; 3], Error> {
+        let module = self.prepared_variant(&Facts::default(), self.arch)?.module;
+        let kernel = module.kernels().pop().ok_or_else(crate::variant::kernel_removed)?;
+        Ok(module.recorded(key::BLOCK)?.unwrap_or_else(|| kdrv_passes::usual_block(kernel)))
+    }
+
+    fn prepared_variant(&self, facts: &Facts, arch: Arch) -> Result<Unit, Error> {
+        let untuned = self.untuned.as_ref().ok_or_else(|| {
+            Error::new(ErrorKind::Input, format!("the input is at the {} stage, so its passes have run", self.stage))
+                .with_help("give `simt` or the Python source")
+        })?;
+        let unit = Unit::revive(&self.compiler, &untuned.prepared, Stage::Simt, arch)?;
         if *facts != Facts::default() {
             unit.assume(&self.entries[0].0, facts)?;
         }
-        let pipeline = if as_written { pipeline.clone().without_optimisations() } else { pipeline.clone() };
-        unit.tune(&self.compiler, &pipeline)?;
         Ok(unit)
     }
 
@@ -96,6 +122,11 @@ impl Recipe {
             Unit::revive(&self.compiler, &self.given, self.stage, arch)?.outputs(&self.compiler, stage, stage)?;
         let text = outputs[0].text().map(str::to_owned);
         text.ok_or_else(|| Error::new(ErrorKind::Usage, format!("the {stage} stage is not text")))
+    }
+
+    /// The text of `file`, if it is the kernel's source.
+    pub(crate) fn source_text(&self, file: &str) -> Option<String> {
+        self.source.as_ref().filter(|source| source.name == file).map(|source| source.text.clone())
     }
 
     /// Lets `error` quote the kernel's source.

@@ -45,8 +45,20 @@ impl Toolkit {
 
     /// Assembles PTX into a cubin.
     pub(crate) fn assemble(&self, ptx: &str, arch: Arch) -> Result<Vec<u8>, Error> {
+        let missing = "a cubin is made by NVIDIA's `ptxas`, which was not found";
+        self.run_ptxas(ptx, arch, &[], missing).map(|(cubin, _)| cubin)
+    }
+
+    /// What `ptxas` says of the resources that the code uses.
+    pub(crate) fn assembler_log(&self, ptx: &str, arch: Arch) -> Result<String, Error> {
+        let missing = "they come from a GPU's driver or from NVIDIA's `ptxas`, and neither was found";
+        self.run_ptxas(ptx, arch, &["--verbose"], missing).map(|(_, log)| log)
+    }
+
+    /// The cubin and the log. `missing` is the message if there is no `ptxas`.
+    fn run_ptxas(&self, ptx: &str, arch: Arch, flags: &[&str], missing: &str) -> Result<(Vec<u8>, String), Error> {
         let ptxas = self.find(&["bin/ptxas"]).ok_or_else(|| {
-            Error::new(ErrorKind::Environment, "a cubin is made by NVIDIA's `ptxas`, which was not found")
+            Error::new(ErrorKind::Environment, missing)
                 .with_help("run `pip install nvidia-cuda-nvcc`, or install a CUDA toolkit and set CUDA_HOME")
         })?;
         let failed = |cause: &dyn std::fmt::Display| {
@@ -57,6 +69,7 @@ impl Toolkit {
         fs::write(&input, ptx).map_err(|error| failed(&error))?;
         let run = Command::new(&ptxas)
             .arg(format!("--gpu-name={arch}"))
+            .args(flags)
             .arg("--output-file")
             .args([&output, &input])
             .stdin(Stdio::null())
@@ -66,7 +79,8 @@ impl Toolkit {
             let complaint = String::from_utf8_lossy(&run.stderr);
             return Err(if complaint.trim().is_empty() { failed(&run.status) } else { failed(&complaint.trim()) });
         }
-        fs::read(output).map_err(|error| failed(&error))
+        let log = String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned();
+        Ok((fs::read(output).map_err(|error| failed(&error))?, log))
     }
 
     fn find(&self, places: &[&str]) -> Option<PathBuf> {

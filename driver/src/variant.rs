@@ -1,6 +1,9 @@
 //! One variant of a kernel, compiled and loaded on a device.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use kdrv_dialects::Entry;
 use kdrv_passes::Checks;
@@ -16,6 +19,7 @@ pub struct Variant {
     facts: Facts,
     remarks: Vec<Remark>,
     executable: Executable,
+    first_launch: OnceLock<LaunchConfig>,
 }
 
 impl Variant {
@@ -39,9 +43,8 @@ impl Variant {
         if unit.stage == Stage::Tuned {
             unit.lower_to_gpu(checks.unwrap_or(Checks::None))?;
         }
-        let Some((symbol, Entry { name, signature, rule, mut needs, .. })) = unit.module.entries()?.pop() else {
-            return Err(Error::new(ErrorKind::Input, "a pass has removed the kernel"));
-        };
+        let (symbol, Entry { name, signature, rule, mut needs, .. }) =
+            unit.module.entries()?.pop().ok_or_else(kernel_removed)?;
         if facts == Facts::default() && rule != LaunchRule::AsWritten {
             return Err(Error::new(
                 ErrorKind::Input,
@@ -64,7 +67,12 @@ impl Variant {
                 unsafe { device.load_host(entry, needs, Arc::new(code), &signature, rule)? }
             }
         };
-        Ok(Self { recipe: recipe.clone(), device: device.kind(), arch, facts, remarks: unit.remarks(), executable })
+        let (remarks, first_launch) = (unit.remarks(), OnceLock::new());
+        Ok(Self { recipe: recipe.clone(), device: device.kind(), arch, facts, remarks, executable, first_launch })
+    }
+
+    pub(crate) fn first_launch(&self) -> Option<LaunchConfig> {
+        self.first_launch.get().copied()
     }
 
     pub(crate) fn is_for(&self, device: &Device) -> bool {
@@ -109,10 +117,15 @@ impl Variant {
     /// Launches with the very shape and arguments that `Kernel::select` or `Kernel::cached` chose it for.
     #[doc(hidden)]
     pub fn launch(&self, config: LaunchConfig, args: &[Arg<'_>]) -> Result<(), Error> {
+        self.first_launch.get_or_init(|| config);
         // SAFETY: the code was compiled for this signature and these facts. On the simulator it checks each access, and
         // touches only device memory, to which Rust holds no references.
         Ok(unsafe { self.executable.launch(config, args) }?)
     }
+}
+
+pub(crate) fn kernel_removed() -> Error {
+    Error::new(ErrorKind::Input, "a pass has removed the kernel")
 }
 
 impl fmt::Debug for Variant {

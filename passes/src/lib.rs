@@ -3,6 +3,7 @@
 //! The order is [`prepare`], [`add_variant`], [`specialize`], the pipeline's passes, [`narrow`], [`to_gpu`], and then
 //! [`to_nvvm`] or [`to_host`]. This crate serves kdrv itself: its interface may change in any release.
 
+mod advice;
 mod analysis;
 mod kernel;
 mod lower;
@@ -12,6 +13,7 @@ mod registry;
 mod simplify;
 mod tune;
 
+pub use advice::{Advice, advise};
 pub use analysis::describe_indices;
 pub use lower::{Checks, to_gpu, to_host, to_nvvm};
 pub use pass::{Pass, PassContext, Pipeline, Remark};

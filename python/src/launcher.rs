@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use kdrv::runtime::{Arg, DeviceKind, LaunchConfig, LaunchShape};
-use kdrv::{Kernel, Variant};
+use kdrv::{Explanation, Kernel, Variant};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 use smallvec::{SmallVec, smallvec};
 
-use crate::device;
 use crate::errors::OrRaise;
 use crate::overloads::Overloads;
+use crate::{device, resolve};
 
 /// A kernel and a launch shape, waiting for arguments.
 #[pyclass(frozen, module = "kdrv._kdrv")]
@@ -52,6 +52,14 @@ impl Launcher {
         let launch = || variant.launch(self.config, &args);
         if only_queues { launch() } else { py.detach(launch) }.map_err(|error| overload.exception(py, error))?;
         written().try_for_each(|(_, argument)| argument.copy_back())
+    }
+
+    /// What the optimiser does for a launch with these arguments, and what the kernel costs. Nothing is launched.
+    #[pyo3(signature = (*objects))]
+    fn explain(&self, objects: &Bound<PyTuple>) -> PyResult<String> {
+        let (py, (overload, arguments)) = (objects.py(), self.overloads.get().bind(objects)?);
+        let (device, kernel, args) = (device::current(py)?, &overload.kernel, arguments.as_args());
+        py.detach(|| kernel.explain(Some(device), self.config, &args)).map(report).or_raise()
     }
 
     /// The variant that a call with these arguments would run. It is for tests and tuning, and may change.
@@ -94,6 +102,11 @@ impl Launcher {
             None => py.detach(|| kernel.select(device, self.config, args)).or_raise(),
         }
     }
+}
+
+/// The text for `print`, which adds the last newline.
+pub(crate) fn report(explanation: Explanation) -> String {
+    explanation.with_sources(resolve::source_text).to_string().trim_end().to_owned()
 }
 
 /// A kernel writes past Python's buffer, so what Python has printed must go first. A closed stream has nothing to go.

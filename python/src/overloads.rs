@@ -88,6 +88,17 @@ impl Overloads {
         self.overloads.read().unwrap_or_else(PoisonError::into_inner).iter().map(types).collect()
     }
 
+    /// A report on each variant that has run.
+    fn explain(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        let overloads = self.overloads.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut reports = Vec::new();
+        for overload in overloads {
+            let (device, kernel) = (device::current(py)?, &overload.kernel);
+            reports.extend(py.detach(|| kernel.explain_launched(device)).or_raise()?.into_iter().map(launcher::report));
+        }
+        Ok(reports)
+    }
+
     fn max_cooperative_grid_blocks(
         &self,
         position: usize,

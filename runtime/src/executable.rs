@@ -56,6 +56,14 @@ impl Executable {
         }
     }
 
+    /// A thread's registers, and its bytes of local memory. Only a GPU has them.
+    pub fn thread_usage(&self) -> Result<Option<(u32, u32)>> {
+        match &self.code {
+            Code::Gpu(function) => function.thread_usage().map(Some),
+            Code::Host(_) => Ok(None),
+        }
+    }
+
     fn allow_shared(&self, bytes: u32) -> Result<()> {
         let limit = match &self.code {
             _ if bytes == 0 => return Ok(()),

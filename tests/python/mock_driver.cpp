@@ -160,6 +160,8 @@ int cuModuleGetFunction(const char **function, std::string *module, const char *
 }
 
 int cuFuncGetAttribute(int *value, int attribute, const char *) {
+  if (attribute == 3 || attribute == 4) // the bytes of local memory, or the registers
+    return *value = attribute == 3 ? 24 : 40, SUCCESS;
   REQUIRE(attribute <= 1, INVALID_VALUE); // the most threads in a block, or the static shared memory
   return *value = attribute ? STATIC_SHARED_BYTES : 640, SUCCESS;
 }

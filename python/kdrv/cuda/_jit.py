@@ -61,6 +61,17 @@ class Dispatcher:
             for position, names in enumerate(self._overloads.signatures())
         }
 
+    def explain(self) -> str:
+        """A report on each variant that has run: what the optimiser did, by source line, and what the kernel costs.
+
+        `kernel[grid, block].explain(*args)` reports on one launch, without making it.
+        """
+        name = self.__name__
+        if self._overloads is None:
+            raise TypeError(f"`{name}` is a device function: explain a kernel that calls it")
+        reports = self._overloads.explain()
+        return "\n\n\n".join(reports) or f"`{name}` has not run: launch it, or call {name}[grid, block].explain(*args)"
+
     def __getitem__(self, configuration: tuple[Any, ...]) -> _kdrv.Launcher:
         """The kernel with a grid and a block, each an integer or a tuple; then a stream and shared bytes."""
         if self._overloads is None:

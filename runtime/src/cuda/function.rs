@@ -118,6 +118,12 @@ impl Function {
         gpu.check(status, "ask how many blocks fit on the GPU").map(|()| blocks as u32 * gpu.multiprocessors)
     }
 
+    /// A thread's registers, and its bytes of local memory.
+    pub(crate) fn thread_usage(&self) -> Result<(u32, u32)> {
+        let registers = self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+        Ok((registers, self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?))
+    }
+
     fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32> {
         let (gpu, mut value) = (self.module.gpu, 0);
         // SAFETY: the entry is loaded.

@@ -1,6 +1,7 @@
 //! The `kdrv` command, run as a user runs it.
 
 mod compile;
+mod explain;
 mod run;
 
 use std::{

@@ -37,8 +37,6 @@ pub fn compile(options: CompileOptions) -> Result<(), Error> {
         Some(path) => Replacement::prepare(&path, output.bytes())?.commit()?,
         None => files::print(output.bytes())?,
     }
-    if let names @ [_, ..] = output.skipped() {
-        crate::tell(&format!("note: left out for lack of a signature: `{}`", names.join("`, `")));
-    }
+    crate::tell_skipped(output.skipped());
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod compile;
+mod explain;
 mod files;
 mod npy;
 mod options;
@@ -32,6 +33,7 @@ fn execute() -> Result<(), Error> {
     match cli.command {
         None => compile::compile(cli.compile),
         Some(Command::Run(options)) => run::run(*options),
+        Some(Command::Explain(options)) => explain::explain(*options),
         Some(Command::Passes) => files::print(pass_table().as_bytes()),
     }
 }
@@ -40,6 +42,12 @@ fn pass_table() -> String {
     let passes = Compiler::new().passes();
     let width = passes.iter().map(|pass| pass.name.len()).max().unwrap_or_default();
     passes.iter().map(|pass| format!("{:width$}  {:8}  {}\n", pass.name, pass.kind, pass.summary)).collect()
+}
+
+fn tell_skipped(kernels: &[String]) {
+    if !kernels.is_empty() {
+        tell(&format!("note: left out for lack of a signature: `{}`", kernels.join("`, `")));
+    }
 }
 
 /// Writes a line to stderr. If that is closed, there is nobody left to tell.

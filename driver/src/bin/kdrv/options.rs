@@ -24,8 +24,9 @@ impl Cli {
     pub fn read() -> Result<Self, Error> {
         // clap takes any word after FILE for a misplaced command.
         Self::try_parse().map_err(|error| match error.get(ContextKind::InvalidSubcommand) {
-            Some(word) => Error::new(ErrorKind::Usage, format!("unexpected argument `{word}`"))
-                .with_help("kdrv takes one file; its commands, `run` and `passes`, come before anything else"),
+            Some(word) => Error::new(ErrorKind::Usage, format!("unexpected argument `{word}`")).with_help(
+                "kdrv takes one file; its commands, `run`, `explain` and `passes`, come before anything else",
+            ),
             None => error.exit(),
         })
     }
@@ -35,6 +36,8 @@ impl Cli {
 pub enum Command {
     /// Launch a kernel on numbers and .npy files, and save the arrays that it changes
     Run(Box<RunOptions>),
+    /// Say what each pass did to a kernel or why it declined, and what the kernel costs
+    Explain(Box<ExplainOptions>),
     /// List every pipeline and pass
     Passes,
 }
@@ -80,6 +83,29 @@ pub struct RunOptions {
     pub device: Option<DeviceChoice>,
     /// The kernel's arguments: numbers, True, False, and .npy files
     #[arg(value_name = "ARG", allow_negative_numbers = true)]
+    pub arguments: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ExplainOptions {
+    /// A Python file, MLIR of the simt stage, or - for standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub common: CommonOptions,
+    /// The GPU to explain for, from sm_70 on [default: this computer's, or sm_90]
+    #[arg(long, value_parser = choice::<Arch>)]
+    pub arch: Option<Arch>,
+    /// The number of blocks [default: enough to fill a GPU]
+    #[arg(long, value_name = "X,Y,Z", value_parser = grid)]
+    pub grid: Option<[u32; 3]>,
+    /// The number of threads in a block [default: 256, 16,16 or 8,8,4]
+    #[arg(long, value_name = "X,Y,Z", value_parser = block)]
+    pub block: Option<[u32; 3]>,
+    /// The dynamic shared memory of each block
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    pub shared: u32,
+    /// Arguments as for `kdrv run`, whose types and layouts then choose the variant. Nothing is launched
+    #[arg(value_name = "ARG", allow_negative_numbers = true, requires_all = ["grid", "block"])]
     pub arguments: Vec<PathBuf>,
 }
 

@@ -42,6 +42,12 @@ impl Launcher {
         self.device.kind()
     }
 
+    /// From now on, passes decline where they would not pay, as they do for a user.
+    pub fn weigh_profit(&mut self) {
+        self.compiler = self.compiler.clone().tune_always(false);
+        self.kernels.clear();
+    }
+
     /// Each variant that has run, once.
     pub fn variants(&self) -> &[Arc<Variant>] {
         &self.variants

@@ -50,19 +50,21 @@ impl Fixture {
         Source::new(self.path(), &self.text)
     }
 
-    pub fn launch_everywhere(&self) -> Outcome {
+    /// Gives the messages of the passes that applied.
+    pub fn launch_everywhere(&self) -> Outcome<Vec<String>> {
         let open = |choice| Device::open(choice).map_err(|error| error.to_string());
-        let as_written = self.launch_on(open(DeviceChoice::Sim)?)?;
-        let tuned = self.launch_on(open(DeviceChoice::SimTuned)?)?;
+        let (as_written, _) = self.launch_on(open(DeviceChoice::Sim)?)?;
+        let (tuned, applied) = self.launch_on(open(DeviceChoice::SimTuned)?)?;
         for (as_written, tuned) in as_written.iter().zip(&tuned) {
             if let Some((a, b)) = as_written.values.iter().zip(&tuned.values).find(|(a, b)| !a.is(**b)) {
                 return Err(format!("{}:{}: `sim` left {a} where `sim-tuned` left {b}", self.path(), tuned.line));
             }
         }
-        support::gpu().map_or(Ok(()), |gpu| self.launch_on(gpu).map(drop))
+        support::gpu().map(|gpu| self.launch_on(gpu)).transpose()?;
+        Ok(applied)
     }
 
-    fn launch_on(&self, device: Device) -> Outcome<Vec<Trace>> {
+    fn launch_on(&self, device: Device) -> Outcome<(Vec<Trace>, Vec<String>)> {
         let (compiler, kind) = (Compiler::new().tune_always(true), device.kind());
         let mut launcher = Launcher::new(compiler.clone(), self.source(), device);
         let traces =
@@ -73,6 +75,7 @@ impl Fixture {
                 variant.ptx().and_then(|ptx| compiler.assemble(&ptx)).map_err(|error| error.to_string())?;
             }
         }
-        Ok(traces)
+        let remarks = launcher.variants().iter().flat_map(|variant| variant.remarks());
+        Ok((traces, remarks.filter(|remark| remark.applied()).map(|remark| remark.message().into()).collect()))
     }
 }

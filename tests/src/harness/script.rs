@@ -108,6 +108,10 @@ impl<'l> Script<'l> {
             ("raises", [text, Expr::Call(launch)], [("everywhere", flag)]) => {
                 self.raises(text, launch, flag.is_true()?)
             }
+            ("weigh_profit", [], []) => {
+                self.launcher.weigh_profit();
+                Ok(())
+            }
             (name @ ("ran" | "applied" | "declined" | "ptx_has" | "ptx_lacks"), arguments, _) => {
                 let arguments = self.scope.evaluate_all(arguments)?;
                 let texts = arguments.iter().map(Value::text).collect::<Outcome<Vec<_>>>()?;
@@ -210,7 +214,9 @@ fn check_variant(variant: &Variant, check: &str, texts: &[&str], keywords: &[(&s
     let holds = match (check, texts, keywords) {
         ("ran", ["general"], []) => variant.is_general(),
         ("ran", ["as written"], []) => !variant.is_general() && variant.rule() == LaunchRule::AsWritten,
-        ("ran", [], [_, ..]) => is_regrouped(variant.rule(), keywords)?,
+        ("ran", ["regrouped"], []) => matches!(variant.rule(), LaunchRule::Regrouped { .. }),
+        ("ran", ["folded"], []) => matches!(variant.rule(), LaunchRule::Folded { .. }),
+        ("ran", [], [_, ..]) => follows(variant.rule(), keywords)?,
         ("applied" | "declined", [pass], []) => remarked(pass, ""),
         ("applied" | "declined", [pass, text], []) => remarked(pass, text),
         ("ptx_has" | "ptx_lacks", [_, ..], []) => {
@@ -229,12 +235,20 @@ fn check_variant(variant: &Variant, check: &str, texts: &[&str], keywords: &[(&s
     Err(format!("this `{check}` does not hold\n  facts: {}\n  rule: {:?}{remarks}", variant.facts(), variant.rule()))
 }
 
-fn is_regrouped(rule: LaunchRule, wanted: &[(&str, Value)]) -> Outcome<bool> {
-    let LaunchRule::Regrouped { axes, lanes, spacing, .. } = rule else { return Ok(false) };
-    wanted.iter().try_fold(true, |holds, (name, value)| match *name {
-        "lanes" => Ok(holds && value.integer::<u32>()? == lanes),
-        "spacing" => Ok(holds && value.integer::<u32>()? == spacing),
-        "axes" => Ok(holds && value.integers::<u8>()? == axes),
-        _ => Err(format!("`ran` has no `{name}`")),
+fn follows(rule: LaunchRule, wanted: &[(&str, Value)]) -> Outcome<bool> {
+    wanted.iter().try_fold(true, |holds, (name, value)| {
+        let found = match (*name, rule) {
+            ("axes", LaunchRule::Regrouped { axes, .. }) => return Ok(holds && value.integers::<u8>()? == axes),
+            ("lanes", LaunchRule::Regrouped { lanes, .. }) => lanes,
+            ("spacing", LaunchRule::Regrouped { spacing, .. }) => spacing,
+            ("threads", LaunchRule::Folded { threads, .. }) => threads,
+            ("blocks", LaunchRule::Folded { blocks, .. }) => blocks,
+            ("most_blocks", LaunchRule::Regrouped { most_blocks, .. } | LaunchRule::Folded { most_blocks, .. }) => {
+                most_blocks
+            }
+            ("axes" | "lanes" | "spacing" | "threads" | "blocks" | "most_blocks", _) => return Ok(false),
+            _ => return Err(format!("`ran` has no `{name}`")),
+        };
+        Ok(holds && value.integer::<u32>()? == found)
     })
 }

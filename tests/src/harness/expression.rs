@@ -221,11 +221,7 @@ impl Scope {
     }
 
     fn element_or_view(&self, view: View) -> Value {
-        if view.shape.is_empty() {
-            Value::Typed(view.values(self.moment)[0], view.buffer.element)
-        } else {
-            Value::Array(view)
-        }
+        if view.shape.is_empty() { Value::Typed(view.values(self.moment)[0], view.element) } else { Value::Array(view) }
     }
 
     fn bounds(&mut self, slice: &ast::ExprSlice) -> Outcome<[Option<i128>; 3]> {
@@ -244,6 +240,11 @@ impl Scope {
         let arguments = self.evaluate_all(&call.arguments.args)?;
         if let Some(name) = call.func.as_attribute_expr().and_then(in_math) {
             return functions::math(name, &arguments);
+        }
+        if let Some(method) = call.func.as_attribute_expr().filter(|method| method.attr.as_str() == "view")
+            && let (Value::Array(view), [Value::Type(element)]) = (self.evaluate(&method.value)?, &arguments[..])
+        {
+            return view.reinterpreted(*element).map(Value::Array);
         }
         match (self.evaluate(&call.func), &arguments[..], name) {
             (Ok(Value::Type(to)), [value], _) => Ok(Value::Typed(value.number()?.convert(to)?, to)),

@@ -119,7 +119,7 @@ impl Launcher {
     fn device_view(&self, view: &View, uploads: &[Upload]) -> Outcome<DeviceArray> {
         let upload = uploads.iter().find(|upload| Rc::ptr_eq(&upload.buffer, &view.buffer)).expect("all are uploaded");
         let offset = self.margin() as isize + view.offset;
-        upload.array.view(offset, view.buffer.element, &view.shape, &view.strides).map_err(text)
+        upload.array.view(offset, view.element, &view.shape, &view.strides).map_err(text)
     }
 
     fn download(&self, upload: &Upload, written: &[&View]) -> Outcome {
@@ -127,7 +127,7 @@ impl Launcher {
         let mut allowed = upload.bytes.clone();
         for view in written.iter().filter(|view| Rc::ptr_eq(&view.buffer, &upload.buffer)) {
             for offset in view.offsets() {
-                let element = margin + offset..margin + offset + view.buffer.element.bytes();
+                let element = margin + offset..margin + offset + view.element.bytes();
                 allowed[element.clone()].copy_from_slice(&after[element]);
             }
         }

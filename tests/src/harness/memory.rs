@@ -8,7 +8,6 @@ use super::{Outcome, number::Number};
 
 #[derive(Debug)]
 pub struct Buffer {
-    pub element: Scalar,
     pub now: RefCell<Vec<u8>>,
     /// The bytes before the last launch.
     pub before: RefCell<Vec<u8>>,
@@ -24,6 +23,7 @@ pub enum Moment {
 #[derive(Clone, Debug)]
 pub struct View {
     pub buffer: Rc<Buffer>,
+    pub element: Scalar,
     /// In bytes, as are the strides.
     pub offset: isize,
     pub shape: Vec<usize>,
@@ -36,8 +36,8 @@ impl View {
         let bytes = values.iter().map(|value| value.encode(element)).collect::<Outcome<Vec<_>>>()?.concat();
         let stride = |axis: usize| (shape[axis + 1..].iter().product::<usize>() * element.bytes()) as isize;
         let strides = (0..shape.len()).map(stride).collect();
-        let buffer = Rc::new(Buffer { element, before: bytes.clone().into(), now: bytes.into() });
-        Ok(Self { buffer, offset: 0, shape, strides })
+        let buffer = Rc::new(Buffer { before: bytes.clone().into(), now: bytes.into() });
+        Ok(Self { buffer, element, offset: 0, shape, strides })
     }
 
     /// Where each element starts in the buffer, in C order.
@@ -53,7 +53,7 @@ impl View {
             Moment::Now => self.buffer.now.borrow(),
             Moment::BeforeLaunch => self.buffer.before.borrow(),
         };
-        self.offsets().map(|offset| Number::decode(&bytes[offset..], self.buffer.element)).collect()
+        self.offsets().map(|offset| Number::decode(&bytes[offset..], self.element)).collect()
     }
 
     /// Fixes one axis, which the view loses.
@@ -76,6 +76,15 @@ impl View {
         self.shape.reverse();
         self.strides.reverse();
         self
+    }
+
+    /// The same bytes as elements of another type.
+    pub fn reinterpreted(self, element: Scalar) -> Outcome<Self> {
+        let (old, new) = (self.element.bytes(), element.bytes());
+        if self.strides != [old as isize] || !(self.shape[0] * old).is_multiple_of(new) {
+            return Err("`view` needs one contiguous axis that holds whole elements of the new type".into());
+        }
+        Ok(Self { element, shape: vec![self.shape[0] * old / new], strides: vec![new as isize], ..self })
     }
 
     fn extent(&self, axis: usize) -> Outcome<usize> {

@@ -190,7 +190,7 @@ impl<'l> Script<'l> {
 
         let mut wrong = Vec::new();
         for ((index, found), expected) in memory::indices(&view.shape).zip(view.values(Moment::Now)).zip(expected?) {
-            let expected = expected.convert(view.buffer.element)?;
+            let expected = expected.convert(view.element)?;
             let error = (found.float() - expected.float()).abs() / expected.float().abs().max(1.0);
             if !found.is(expected) && !tolerance.is_some_and(|tolerance| error <= tolerance) {
                 wrong.push(format!("\n  {index:?} is {found}, not {expected}"));

@@ -57,6 +57,7 @@ fn expressions_follow_python() {
         "(float16(2049), float16(2049.0000001), float16(65520), float16(2.0 ** -25)) == (2048, 2050, inf, 0)",
         "list(range(10))[7:1:-3] == [7, 4] and list(range(5))[-9:2] == [0, 1] and len(range(3, 3)) == 0",
         "sum(a * b for a in range(4) for b in (1, 2) if a != 2) == 12",
+        "list(array(int16, 3, 256 * i + 7)[1:].view(uint8)) == [7, 1, 7, 2]",
         "list(array(int32, (2, 3), 10 * i + j).T[::-2, 1]) == [12, 10]",
     ] {
         let parsed = ruff_python_parser::parse_expression(truth).unwrap();

@@ -94,14 +94,17 @@ pub(super) fn physical_block(rule: LaunchRule, launch: Launch) -> Option<[u32; 3
 pub(super) fn launch(rule: LaunchRule, launch: Launch) -> Vec<String> {
     let (mut lines, most_blocks) = match rule {
         LaunchRule::AsWritten => (vec!["as written".to_owned()], 0),
-        LaunchRule::Regrouped { axes, lanes, spacing, most_blocks, .. } => {
-            let axis = ["x", "y", "z"].get(usize::from(axes[0])).unwrap_or(&"?");
-            let work = match (lanes, spacing) {
-                (1, _) => String::new(),
-                (_, 1) => format!(", and each thread does the work of {lanes} neighbours"),
+        LaunchRule::Regrouped { axes, lanes, spacing, rows, most_blocks, .. } => {
+            let [axis, across, _] = axes.map(|axis| ["x", "y", "z"].get(usize::from(axis)).unwrap_or(&"?"));
+            let work = match (lanes, spacing, rows) {
+                (1, _, 1) => String::new(),
+                (1, ..) => format!(", and each thread does the work of {rows} neighbours along {across}"),
+                (_, 1, _) => format!(", and each thread does the work of {lanes} neighbours"),
                 _ => format!(", and each thread does the work of {lanes} that are {spacing} apart"),
             };
-            (vec![format!("the written blocks are dissolved: warps run along {axis}{work}")], most_blocks)
+            let rows =
+                if lanes > 1 && rows > 1 { format!(", in each of {rows} rows along {across}") } else { String::new() };
+            (vec![format!("the written blocks are dissolved: warps run along {axis}{work}{rows}")], most_blocks)
         }
         LaunchRule::Folded { threads, blocks, most_blocks } => {
             let packing = if blocks > 1 { format!(", and {blocks} of them share a block") } else { String::new() };

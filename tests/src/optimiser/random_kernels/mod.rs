@@ -21,7 +21,7 @@ from kdrv import cuda, int16, int32, int64, uint8, uint32, uint64
 def read(x, at):
     return int64(x[at]) if -x.size <= at < x.size else -1
 @cuda.jit
-def kernel(x, n, out, image, cells, bins, sums, counter, taken):";
+def kernel(x, field, n, out, image, cells, bins, sums, counter, taken):";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
@@ -74,11 +74,13 @@ impl Writer {
         let (block, shared) = (self.block, if self.cooperates { 8 * self.block_size() } else { 0 });
         let script = format!(
             "x = array({element}, {size} + {skip}, (i * 37) % 101)\n\
+             field = array({element}, ({rows} + 2, {columns} + 16), 7 * i + j)\n\
              out = array({output}, ({rows}, {columns}), 1)\n\
              image = array({pixel}, ({rows}, {columns}, {channels}), j + 50 * k)\n\
              cells, bins, sums = array({cell}, 3, 77), array({bin}, 7, 77), array({real}, 3, 0)\n\
              counter, taken = array({ticket}, 1, 0), array(int32, 61, 0)\n\
-             kernel[{grid:?}, {block:?}, 0, {shared}](x[{skip}:], {n}, out, image, cells, bins, sums, counter, taken)\n\
+             kernel[{grid:?}, {block:?}, 0, {shared}](x[{skip}:], field, {n}, out, image, \
+             cells, bins, sums, counter, taken)\n\
              expect(x, x[i])"
         );
         script.lines().for_each(|line| self.lines(0, &format!("#: {line}")));

@@ -28,7 +28,8 @@ impl Writer {
                 let own = self.pick(&["out[row, i]", "out[row, i]", "out[row][i]", "out[:, i][row]", "out.T[i, row]"]);
                 self.lines(indent, &format!("{own} += {variable}"));
             }
-            4 => self.channels(indent, variable),
+            4 if self.rng.bool() => self.channels(indent, variable),
+            4 => self.stencil(indent),
             5 => {
                 // Others would go on to read what a thread that returned never wrote.
                 let out = if self.cooperates { "pass" } else { "return" };
@@ -84,6 +85,13 @@ impl Writer {
             _ => format!("{channel} = image[row, i]\n{channel}[1] = {channel}[0] + {channel}[-1]"),
         };
         self.lines(indent, &text);
+    }
+
+    fn stencil(&mut self, indent: usize) {
+        let (down, right) = (self.rng.u8(1..3), self.rng.u8(..6));
+        let guard = self.pick(&["0 < i < n and 0 < row < out.shape[0] - 1", "i >= 1 and row >= 1"]);
+        let sum = format!("field[row - 1, i] + field[row, i - 1] * field[row + {down}, i + {right}] - field[row, i]");
+        self.lines(indent, &format!("if {guard}:\n    out[row, i] += {sum}"));
     }
 
     fn atomic(&mut self, indent: usize) {

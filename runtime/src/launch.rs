@@ -118,6 +118,9 @@ pub enum LaunchRule {
         lanes: u32,
         /// The distance between those logical threads.
         spacing: u32,
+        /// The neighbouring logical threads in one physical thread along physical y, for each of those.
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        rows: u32,
         /// The preferred physical block. A launch may reshape it, to as many threads or fewer.
         block: [u32; 3],
         /// If not 0, at most so many blocks run, each with as many threads as `block`, and loop over the work.
@@ -138,16 +141,25 @@ pub enum LaunchRule {
     },
 }
 
+fn one() -> u32 {
+    1
+}
+
+fn is_one(count: &u32) -> bool {
+    *count == 1
+}
+
 impl LaunchRule {
     /// The shape to launch, or `None` if it would not fit CUDA's limits.
     pub fn physical(&self, logical: LaunchShape) -> Option<LaunchShape> {
         match *self {
             LaunchRule::AsWritten => Some(logical),
             _ if !self.is_well_formed() => None,
-            LaunchRule::Regrouped { axes, lanes, spacing, block, most_blocks } => {
+            LaunchRule::Regrouped { axes, lanes, spacing, rows, block, most_blocks } => {
                 let total = logical.total();
                 let mut needed = axes.map(|axis| total[usize::from(axis)].max(1));
                 needed[0] = needed[0].div_ceil(u64::from(lanes) * u64::from(spacing)) * u64::from(spacing);
+                needed[1] = needed[1].div_ceil(rows.into());
                 let preferred = block.map(u64::from);
                 let block =
                     if most_blocks == 0 { fit_block(needed, preferred)? } else { full_block(needed, preferred) };
@@ -173,9 +185,14 @@ impl LaunchRule {
         let is_block = |block: [u32; 3]| LaunchShape::checked_block(&block.map(i64::from)).is_ok();
         match *self {
             LaunchRule::AsWritten => true,
-            LaunchRule::Regrouped { axes, lanes, spacing, block, most_blocks } => {
+            LaunchRule::Regrouped { axes, lanes, spacing, rows, block, most_blocks } => {
                 let splits_evenly = most_blocks == 0 || block.iter().all(|size| size.is_power_of_two());
-                (0..3).all(|axis| axes.contains(&axis)) && lanes > 0 && spacing > 0 && is_block(block) && splits_evenly
+                (0..3).all(|axis| axes.contains(&axis))
+                    && lanes > 0
+                    && rows > 0
+                    && spacing > 0
+                    && is_block(block)
+                    && splits_evenly
             }
             LaunchRule::Folded { threads, blocks, .. } => is_block([threads, blocks, 1]),
         }
@@ -221,14 +238,18 @@ impl fmt::Display for LaunchRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let most_blocks = match *self {
             LaunchRule::AsWritten => return f.write_str("as written"),
-            LaunchRule::Regrouped { axes, lanes, spacing, block: [x, y, z], most_blocks } => {
+            LaunchRule::Regrouped { axes, lanes, spacing, rows, block: [x, y, z], most_blocks } => {
                 let [along_x, along_y, along_z] = axes.map(|axis| AXES.get(usize::from(axis)).unwrap_or(&'?'));
                 write!(f, "with total = gridDim * blockDim as written, cover ")?;
                 match spacing {
                     1 => write!(f, "ceil(total.{along_x} / {lanes})")?,
                     _ => write!(f, "ceil(total.{along_x} / {}) * {spacing}", u64::from(lanes) * u64::from(spacing))?,
                 }
-                write!(f, " by total.{along_y} by total.{along_z} threads with blocks of {x}x{y}x{z}, ")?;
+                match rows {
+                    1 => write!(f, " by total.{along_y}")?,
+                    _ => write!(f, " by ceil(total.{along_y} / {rows})")?,
+                }
+                write!(f, " by total.{along_z} threads with blocks of {x}x{y}x{z}, ")?;
                 most_blocks
             }
             LaunchRule::Folded { threads, blocks, most_blocks } => {

@@ -37,6 +37,7 @@ impl<'m> Analysis<'_, 'm> {
             View::Index(kind, axis) => Varies::of_index(kind, axis),
             View::Load(array) if self.kernel.is_constant(array) && of_operands == Varies::NONE => Varies::NONE,
             View::Load(array) if self.kernel.is_constant(array) => of_operands | Varies::DATA,
+            _ if op.name() == "simt.barrier" => Varies::BLOCK | Varies::DATA,
             _ if op.name() == "simt.lane" => Varies::THREAD,
             _ if op.own_effect() == Effect::Pure => of_operands,
             _ => Varies::ALL,

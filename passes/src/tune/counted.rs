@@ -37,8 +37,15 @@ pub fn plan<'m>(analysis: &Analysis<'_, 'm>, op: Op<'m>) -> Option<Counted<'m>> 
     let is_slow =
         ty == Scalar::I64 && by.fits(Scalar::I32) && analysis.range(op.operand(position)).high <= i32::MAX.into();
     let cannot_wrap = is_slow || Range::point(analysis.range(stop).high + by.high).fits(ty);
-    let is_plain =
-        before.iter().all(|op| op.effect() == Effect::Pure) && skip.body().is_empty() && given_by(skip) == carried;
+    let skipped = given_by(skip);
+    let keeps_results = skipped.len() == carried.len()
+        && op
+            .results()
+            .iter()
+            .all(|result| !result.is_used() || skipped[result.position()] == carried[result.position()]);
+    let is_plain = before.iter().all(|op| op.effect() == Effect::Pure)
+        && skip.body().iter().all(|op| op.effect() == Effect::Pure)
+        && keeps_results;
     let passes_through = after.body().is_empty() && after.yielded() == after.arguments();
     let is_counted = base == counter && by.low > 0 && is_invariant(stop, op, 8) && is_invariant(step, op, 8);
     (is_plain && passes_through && is_counted && cannot_wrap).then_some(Counted { op, branch, position, stop, step })

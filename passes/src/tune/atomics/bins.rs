@@ -5,6 +5,21 @@ use kdrv_dialects::{AtomicKind, BinaryOp, Builder, Op, Predicate, Scalar, Space,
 use super::reduction::{Reduction, place_in_block};
 use crate::analysis::Analysis;
 use crate::kernel::Kernel;
+use crate::tune::WARP;
+
+/// Floats are updated by compare-and-swap, which starts again on every collision. So warps get copies of their own, as
+/// far as these bytes allow.
+const COPIED_BYTES: usize = 8 << 10;
+const MAX_COPIES: usize = 8;
+
+fn copies(element: Scalar, capacity: usize) -> usize {
+    if element.is_float() { (COPIED_BYTES / (capacity.max(1) * element.bytes())).clamp(1, MAX_COPIES) } else { 1 }
+}
+
+/// The most shared memory that the bins of `array` take.
+pub fn bytes(array: Value<'_>, capacity: usize) -> usize {
+    array.ty().array().map_or(0, |(element, _)| copies(element, capacity) * capacity * element.bytes())
+}
 
 pub fn apply<'m>(
     kernel: &Kernel<'m>,
@@ -22,12 +37,17 @@ pub fn apply<'m>(
     let is_halved = reduction.ty.is_integer() && reduction.ty.bits() == 64 && atomics.iter().all(is_count);
     let ty = if is_halved { Scalar::U32 } else { reduction.ty };
 
+    let copies = copies(ty, capacity);
     let extents: Vec<_> = (0..atomics[0].indices().len()).map(|axis| start.extent(array, axis)).collect();
     let size = extents.iter().fold(start.i64(1), |size, &extent| start.mul(size, extent));
-    let ((thread, threads), own) = (place_in_block(start), start.alloc(Space::Shared, ty, &[capacity], 16, id));
+    let ((thread, threads), own) = (place_in_block(start), start.alloc(Space::Shared, ty, &[copies, capacity], 16, id));
+    let warp = start.binary(BinaryOp::FloorDiv, thread, start.i64(WARP as i64));
+    let copy = start.binary(BinaryOp::Mod, warp, start.i64(copies as i64));
     let each_bin = [thread, start.binary(BinaryOp::Min, size, start.i64(capacity as i64)), threads];
     start.count(each_bin, |b, bin| {
-        b.store(b.cast(reduction.identity(b), ty), own, &[bin]);
+        for copy in 0..copies {
+            b.store(b.cast(reduction.identity(b), ty), own, &[b.i64(copy as i64), bin]);
+        }
     });
     start.barrier();
 
@@ -36,7 +56,7 @@ pub fn apply<'m>(
         let bin =
             indices.iter().zip(&extents).fold(b.i64(0), |bin, (&index, &extent)| b.add(b.mul(bin, extent), index));
         let amount = b.cast(Reduction::amount(b, atomic), ty);
-        let old = b.atomic(reduction.gathering_kind(), own, &[bin], &[amount]);
+        let old = b.atomic(reduction.gathering_kind(), own, &[copy, bin], &[amount]);
         if is_halved {
             b.when(b.cmp(Predicate::Lt, b.add(old, amount), old), |b| {
                 b.atomic(AtomicKind::Add, array, &indices, &[b.int(reduction.ty, 1i64 << 32)]);
@@ -47,7 +67,9 @@ pub fn apply<'m>(
 
     end.barrier();
     end.count(each_bin, |b, bin| {
-        reduction.apply(b, array, &indices_of(b, bin, &extents), b.cast(b.load(own, &[bin]), reduction.ty))
+        let part = |copy: usize| b.cast(b.load(own, &[b.i64(copy as i64), bin]), reduction.ty);
+        let total = (1..copies).fold(part(0), |total, copy| reduction.combine(b, total, part(copy)));
+        reduction.apply(b, array, &indices_of(b, bin, &extents), total);
     });
 }
 

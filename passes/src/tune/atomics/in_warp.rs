@@ -3,10 +3,9 @@
 //! Making them back to back is one of the orders that they could have had. Which lanes are there is asked at run time,
 //! so it is right in any branch or loop.
 
-use kdrv_dialects::{
-    AtomicKind, BinaryOp, BitsFn, Builder, Effect, Op, Predicate, Scalar, ShuffleKind, Value, View, VoteKind,
-};
+use kdrv_dialects::{BinaryOp, BitsFn, Builder, Effect, Op, Predicate, Scalar, ShuffleKind, Value, View, VoteKind};
 
+use super::desk::{Desk, add_if};
 use super::reduction::{Reduction, all_lanes, is_first_lane};
 use super::survey::{is_fixed, is_ticket};
 use crate::analysis::{Analysis, Varies};
@@ -56,8 +55,17 @@ impl<'m> Unit<'m> {
     }
 }
 
-/// Gives the first atomic of each run that was combined, and its length. It leaves those in `deferred` alone.
-pub fn combine<'m>(kernel: &Kernel<'m>, deferred: &[Op<'m>]) -> Vec<(Op<'m>, usize)> {
+/// A run of atomics that has become one.
+#[derive(Clone, Copy)]
+pub struct Combined<'m> {
+    pub at: Op<'m>,
+    pub count: usize,
+    /// Whether that one serves a block, and not only a warp.
+    pub by_block: bool,
+}
+
+/// It leaves the atomics in `deferred` alone.
+pub fn combine<'m>(kernel: &Kernel<'m>, deferred: &[Op<'m>]) -> Vec<Combined<'m>> {
     let analysis = Analysis::of(kernel);
     let is_shared_by_warp = |index| !analysis.varies(index).meets(Varies::thread(0) | Varies::DATA);
     let is_alone = |unit: &Unit<'m>| {
@@ -91,10 +99,18 @@ pub fn combine<'m>(kernel: &Kernel<'m>, deferred: &[Op<'m>]) -> Vec<(Op<'m>, usi
     }
     // Under a test such as `threadIdx.x == 0`, a thread has no neighbours to combine with.
     runs.retain(|run| run.len() > 1 || run.first().is_some_and(|unit| !is_alone(unit)));
-    let combined = runs.iter().map(|run| (run[0].atomic, run.len())).collect();
-    for run in runs {
-        let b = Builder::before(run[run.len() - 1].op).at(run[0].atomic.location());
-        if run[0].atomic.result().is_used() { draw_tickets(b, &run) } else { add_up(b, &run) }
+    let has_desks = Desk::suit(kernel, &analysis);
+    let is_by_block = |run: &[Unit<'m>]| {
+        has_desks && run[0].atomic.result().is_used() && analysis.is_reached_by_whole_blocks(run[0].op)
+    };
+    let combined: Vec<_> =
+        runs.iter().map(|run| Combined { at: run[0].atomic, count: run.len(), by_block: is_by_block(run) }).collect();
+    for (number, (run, &Combined { at, by_block, .. })) in runs.iter().zip(&combined).enumerate() {
+        let b = Builder::before(run[run.len() - 1].op).at(at.location());
+        match at.result().is_used() {
+            true => draw_tickets(b, run, by_block.then(|| Desk::open(kernel, run[0].reduction.ty, number)).flatten()),
+            false => add_up(b, run),
+        }
     }
     combined
 }
@@ -124,14 +140,11 @@ fn add_up<'m>(b: Builder<'m>, run: &[Unit<'m>]) {
     run.iter().for_each(|unit| unit.op.erase());
 }
 
-fn draw_tickets<'m>(b: Builder<'m>, run: &[Unit<'m>]) {
-    let Unit { atomic, reduction: Reduction { ty, .. }, .. } = run[0];
-    let draw = |b: Builder<'m>, wanted, amount| {
-        b.if_else(
-            wanted,
-            |b| vec![b.atomic(AtomicKind::Add, atomic.operand(0), &atomic.indices(), &[amount])],
-            |b| vec![b.int(ty, 0)],
-        )[0]
+fn draw_tickets<'m>(b: Builder<'m>, run: &[Unit<'m>], desk: Option<Desk<'m>>) {
+    let atomic = run[0].atomic;
+    let draw = |b: Builder<'m>, wanted, amount| match desk {
+        Some(desk) => desk.draw(b, atomic, wanted, amount),
+        None => add_if(b, wanted, atomic.operand(0), &atomic.indices(), amount),
     };
     let amount_of = |unit: &Unit<'m>| (unit.atomic.kind(), unit.atomic.stored()[0].int());
     match amount_of(&run[0]) {
@@ -197,21 +210,20 @@ fn unequal_tickets<'m>(
         places.push(own);
         (own, any) = (b.add(own, unit.contribution(b)), b.or(any, unit.happens(b)));
     }
+    let word = |b: Builder<'m>, value: usize| b.int(Scalar::U32, value as u32);
     let as_warp = |b: Builder<'m>| {
-        let (word, lane) = (|value: usize| b.int(Scalar::U32, value as u32), b.cast(b.lane(), Scalar::U32));
+        let lane = b.cast(b.lane(), Scalar::U32);
         let through = (0..WARP.ilog2()).fold(own, |sum, bit| {
-            let lower = b.shuffle(ShuffleKind::Up, all_lanes(b), sum, word(1 << bit));
-            b.select(b.cmp(Predicate::Ge, lane, word(1 << bit)), b.add(sum, lower), sum)
+            let lower = b.shuffle(ShuffleKind::Up, all_lanes(b), sum, word(b, 1 << bit));
+            b.select(b.cmp(Predicate::Ge, lane, word(b, 1 << bit)), b.add(sum, lower), sum)
         });
-        let wanted = b.and(
-            b.cast(b.vote(VoteKind::Any, all_lanes(b), any), Scalar::Bool),
-            b.cmp(Predicate::Eq, lane, word(WARP - 1)),
-        );
-        vec![b.add(
-            b.shuffle(ShuffleKind::Index, all_lanes(b), draw(b, wanted, through), word(WARP - 1)),
-            b.sub(through, own),
-        )]
+        let is_wanted = b.cast(b.vote(VoteKind::Any, all_lanes(b), any), Scalar::Bool);
+        vec![b.and(is_wanted, b.cmp(Predicate::Eq, lane, word(b, WARP - 1))), through]
     };
-    let first = b.if_else(b.cmp(Predicate::Eq, b.active_mask(), all_lanes(b)), as_warp, |b| vec![draw(b, any, own)])[0];
+    let is_whole = b.cmp(Predicate::Eq, b.active_mask(), all_lanes(b));
+    let request = b.if_else(is_whole, as_warp, |_| vec![any, own]);
+    let drawn = draw(b, request[0], request[1]);
+    let from_last = |b: Builder<'m>| vec![b.shuffle(ShuffleKind::Index, all_lanes(b), drawn, word(b, WARP - 1))];
+    let first = b.add(b.if_else(is_whole, from_last, |_| vec![drawn])[0], b.sub(request[1], own));
     places.into_iter().map(|place| b.add(first, place)).collect()
 }

@@ -5,13 +5,14 @@
 //! | One cell for the whole grid | unused | A register in each thread, summed by warp and block as the kernel ends |
 //! | Any cell of a small array | unused | A copy of the array in shared memory, added as the kernel ends |
 //! | One cell for a warp | unused | One atomic for the warp |
-//! | One counter | used | One atomic for the warp, and each thread's share of what it gives |
+//! | One counter | used | One atomic for the block or the warp, and each thread's share of what it gives |
 //!
 //! Only operations that commute and associate are combined, and float addition, whose grouping is unspecified when its
 //! result is unused. Declines: a kernel in which threads may wait for each other's atomics, or publish data by them.
 
 mod bins;
 mod cells;
+mod desk;
 mod in_warp;
 mod reduction;
 mod survey;
@@ -23,6 +24,7 @@ use crate::kernel::Kernel;
 use crate::pass::array_name;
 use crate::simplify::simplify;
 use crate::{PassContext, Result};
+use in_warp::Combined;
 use survey::Deferral;
 
 pub fn combine_atomics(module: &mut Module, context: &mut PassContext) -> Result {
@@ -49,14 +51,10 @@ pub fn combine_atomics(module: &mut Module, context: &mut PassContext) -> Result
             settled.extend(verdict.ok().map(|deferral| (atomics, deferral)));
         }
         let deferred: Vec<_> = settled.iter().flat_map(|(atomics, _)| atomics.clone()).collect();
-        for (at, count) in in_warp::combine(&kernel, &deferred) {
-            context.remark(
-                &kernel,
-                "warp",
-                true,
-                at,
-                format!("a warp makes one atomic on {} for {count} in each thread", array_name(at)),
-            );
+        for Combined { at, count, by_block } in in_warp::combine(&kernel, &deferred) {
+            let who = if by_block { "block" } else { "warp" };
+            let message = format!("a {who} makes one atomic on {} for {count} in each thread", array_name(at));
+            context.remark(&kernel, "warp", true, at, message);
         }
         defer(&kernel, settled);
         simplify(kernel.op);

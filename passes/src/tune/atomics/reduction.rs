@@ -1,8 +1,11 @@
 //! The atomics that can be combined, as arithmetic.
 
-use kdrv_dialects::{AtomicKind, BinaryOp, Builder, IndexKind, Op, Predicate, Scalar, ShuffleKind, UnaryOp, Value};
+use kdrv_dialects::{
+    AtomicKind, BinaryOp, Builder, IndexKind, Op, Predicate, Scalar, ShuffleKind, UnaryOp, Value, View,
+};
 
 use crate::analysis::Range;
+use crate::kernel::whole_of;
 use crate::tune::WARP;
 
 /// An operation whose operands may be taken in any order and grouping.
@@ -31,7 +34,15 @@ impl Reduction {
 
     /// What `atomic` contributes.
     pub fn amount<'m>(b: Builder<'m>, atomic: Op<'m>) -> Value<'m> {
-        let value = atomic.stored()[0];
+        let mut value = atomic.stored()[0];
+        let adds_singles =
+            Reduction::of(atomic).is_some_and(|own| (own.kind, own.ty) == (AtomicKind::Add, Scalar::F32));
+        if adds_singles && !matches!(whole_of(atomic.operand(0)).view(), View::Alloc(_)) {
+            // Global memory takes each denormal as zero, so they must not add up to more.
+            let is_tiny =
+                b.cmp(Predicate::Lt, b.unary(UnaryOp::Abs, value), b.float(Scalar::F32, f32::MIN_POSITIVE.into()));
+            value = b.select(is_tiny, b.mul(value, b.float(Scalar::F32, 0.0)), value);
+        }
         if atomic.kind() == AtomicKind::Sub as usize { b.unary(UnaryOp::Neg, value) } else { value }
     }
 

@@ -3,6 +3,7 @@
 use kdrv_dialects::{AtomicKind, Effect, Op, Space, Value, View};
 use kdrv_runtime::LaunchRule;
 
+use super::bins;
 use super::reduction::Reduction;
 use crate::analysis::Analysis;
 use crate::kernel::Kernel;
@@ -67,15 +68,20 @@ pub fn is_ticket(op: Op<'_>) -> bool {
     counts && op.result().is_used() && is_fixed(op.operand(0)) && op.indices().into_iter().all(is_fixed)
 }
 
-/// For each argument that has atomics, those and how they may wait.
-pub fn by_array<'m>(kernel: &Kernel<'m>) -> Vec<(Vec<Op<'m>>, Verdict)> {
-    let ops = kernel.body().walk();
-    let own_bytes = |op: &Op<'m>| match op.view() {
-        View::Alloc(Space::Shared) => bytes_of(*op),
+/// The shared memory that the kernel leaves for bins, or `None` if it may leave none at all.
+pub fn shared_room(kernel: &Kernel<'_>) -> Option<usize> {
+    let own_bytes = |op: Op<'_>| match op.view() {
+        View::Alloc(Space::Shared) => bytes_of(op),
         View::Alloc(Space::Dynamic) => SHARED_BUDGET + 1,
         _ => 0,
     };
-    let mut room = SHARED_BUDGET.checked_sub(ops.iter().map(own_bytes).sum());
+    SHARED_BUDGET.checked_sub(kernel.body().walk().into_iter().map(own_bytes).sum())
+}
+
+/// For each argument that has atomics, those and how they may wait.
+pub fn by_array<'m>(kernel: &Kernel<'m>) -> Vec<(Vec<Op<'m>>, Verdict)> {
+    let ops = kernel.body().walk();
+    let mut room = shared_room(kernel);
     // A thread that skipped one of the kernel's own barriers would pair it with ours.
     let is_uneven = !kernel.is_regrouped() && ops.iter().any(|op| op.waits()) && {
         let analysis = Analysis::of(kernel);
@@ -100,7 +106,7 @@ pub fn by_array<'m>(kernel: &Kernel<'m>) -> Vec<(Vec<Op<'m>>, Verdict)> {
             Some(room) => judge(kernel, array, &atomics, room),
         };
         match verdict {
-            Ok(Deferral::Bins(capacity)) => room = room.map(|room| room - capacity * element_bytes(array)),
+            Ok(Deferral::Bins(capacity)) => room = room.map(|room| room - bins::bytes(array, capacity)),
             Ok(Deferral::Cells) => cells += super::cells::groups(&atomics).len(),
             Err(_) => {}
         }
@@ -116,10 +122,6 @@ pub fn by_array<'m>(kernel: &Kernel<'m>) -> Vec<(Vec<Op<'m>>, Verdict)> {
         ));
     }
     surveyed
-}
-
-fn element_bytes(array: Value<'_>) -> usize {
-    array.ty().array().map_or(1, |(element, _)| element.bytes())
 }
 
 fn judge<'m>(kernel: &Kernel<'m>, array: Value<'m>, atomics: &[Op<'m>], room: usize) -> Verdict {
@@ -141,7 +143,7 @@ fn judge<'m>(kernel: &Kernel<'m>, array: Value<'m>, atomics: &[Op<'m>], room: us
         Err("they are of several kinds; give each kind its own array")
     } else {
         let capacity =
-            facts.capacity.map(|capacity| capacity as usize).filter(|capacity| capacity * element_bytes(array) <= room);
+            facts.capacity.map(|capacity| capacity as usize).filter(|capacity| bins::bytes(array, *capacity) <= room);
         capacity.map(Deferral::Bins).ok_or("it is too large for shared memory")
     }
 }

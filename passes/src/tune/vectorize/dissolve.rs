@@ -4,8 +4,8 @@
 use kdrv_dialects::{BinaryOp, Builder, IndexKind, Predicate, Scalar, Value, View};
 use kdrv_runtime::LaunchRule;
 
-use super::dissolve_plan::Plan;
-use super::lanes::{Grouping, Run};
+use super::dissolve_plan::{AXES, Plan};
+use super::lanes::Run;
 use super::rebuild::{Position, Rebuild};
 use super::tickets;
 use crate::Result;
@@ -16,16 +16,20 @@ pub fn apply<'m>(kernel: &Kernel<'m>, plan: &Plan<'m>) -> Result {
     let (grouping, run) = (&plan.grouping, plan.grouping.runs[0]);
     guard_existence(kernel);
     if !grouping.is_within_block() {
-        derive_from_global(kernel, grouping);
+        grouping.runs.iter().for_each(|run| derive_from_global(kernel, run.axis, grouping.block));
     }
     simplify(kernel.op);
     tickets::bring_into_step(kernel, grouping);
 
     let rebuild = Rebuild::new(kernel);
-    let axes = [[0, 1, 2], [1, 0, 2], [2, 1, 0]][run.axis];
+    let (axes, rows) = (AXES[run.axis], grouping.runs.get(1).map_or(1, |across| across.count as i64));
     let body = |b: Builder<'m>, physical: [Value<'m>; 3]| {
         let position = |axis: usize| {
-            let global = if axis == run.axis { first_lane(b, physical[0], run) } else { physical[axes[axis]] };
+            let global = match axes[axis] {
+                0 => first_lane(b, physical[0], run),
+                1 => b.mul(physical[1], b.i64(rows)),
+                _ => physical[2],
+            };
             let part = |op| b.binary(op, global, b.i64(grouping.block[axis].into()));
             Position { thread: part(BinaryOp::Mod), block: part(BinaryOp::FloorDiv), global }
         };
@@ -41,13 +45,21 @@ pub fn apply<'m>(kernel: &Kernel<'m>, plan: &Plan<'m>) -> Result {
             b.binary(BinaryOp::FloorDiv, b.add(needed[0], b.i64(span - 1)), b.i64(span)),
             b.i64(run.spacing as i64),
         );
+        needed[1] = b.binary(BinaryOp::FloorDiv, b.add(needed[1], b.i64(rows - 1)), b.i64(rows));
         let [xs, ys, zs] =
             [0, 1, 2].map(|axis| [b.index(IndexKind::Global, axis), needed[axis], b.index(IndexKind::GridSize, axis)]);
         b.count(zs, |b, z| b.count(ys, |b, y| b.count(xs, |b, x| body(b, [x, y, z]))));
     }
     let (lanes, spacing, block, most_blocks) = (run.count as u32, run.spacing as u32, plan.block, plan.most_blocks);
     rebuild
-        .finish(LaunchRule::Regrouped { axes: axes.map(|axis| axis as u8), lanes, spacing, block, most_blocks })
+        .finish(LaunchRule::Regrouped {
+            axes: axes.map(|axis| axis as u8),
+            lanes,
+            spacing,
+            rows: rows as u32,
+            block,
+            most_blocks,
+        })
         .map(drop)
 }
 
@@ -62,8 +74,7 @@ fn guard_existence(kernel: &Kernel<'_>) {
 }
 
 /// Where lanes straddle blocks, each finds its own block and its place in it.
-fn derive_from_global(kernel: &Kernel<'_>, grouping: &Grouping) {
-    let (axis, block) = (grouping.runs[0].axis, grouping.block);
+fn derive_from_global(kernel: &Kernel<'_>, axis: usize, block: [u32; 3]) {
     for op in kernel.body().walk() {
         let part = match op.view() {
             View::Index(IndexKind::Thread, along) if along == axis => BinaryOp::Mod,

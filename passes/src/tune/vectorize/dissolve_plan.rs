@@ -5,20 +5,26 @@
 
 use std::fmt;
 
-use kdrv_dialects::{Op, View};
+use kdrv_dialects::{IndexKind, Op, View};
 
 use super::fare::{Sufferer, first_to_suffer, lanes_to_fill};
 use super::lanes::{Control, Grouping, Lanes, Run};
 use super::refusal::{Refusal, Verdict, admit};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Atom, Form};
 use crate::kernel::Kernel;
 use crate::simplify::cost;
 use crate::tune::atomics::{blocks_to_keep, is_ticket};
+use crate::tune::line::Place;
 use crate::tune::{WARP, is_loop};
 
+/// For each choice of the contiguous axis, the logical axes that the physical ones walk. Each is its own inverse.
+pub const AXES: [[usize; 3]; 3] = [[0, 1, 2], [1, 0, 2], [2, 1, 0]];
 const SPREAD_LANES: usize = 4;
+/// The lanes of a stencil, over all their rows.
+const STENCIL_LANES: usize = 8;
+const MAX_ROWS: usize = 4;
 /// The lanes whose tickets are drawn together: in a large launch, and in a huge one.
-const TICKET_LANES: [usize; 2] = [8, 32];
+const TICKET_LANES: [usize; 2] = [4, 16];
 /// The instructions of all lanes together, beyond which memory is no longer the limit and registers run short.
 const PROFITABLE_COST: usize = 800;
 /// The same, beyond which compiling takes too long to be worth it even in a test.
@@ -77,8 +83,32 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan<'m
     if grouping.count() == 1 && axis == 0 && most_blocks == 0 {
         return Err(if most == 1 { limit } else { (Refusal::NothingContiguous, kernel.op) });
     }
+    let [across, deep] = [1, 2].map(|physical| reads_neighbours(kernel, analysis, &ops, AXES[axis][physical]));
+    if across && !deep && is_huge && most >= STENCIL_LANES && !draws_tickets {
+        // Rows share their loads. Lanes that are a warp apart share none, and so give way to them.
+        let along = &mut grouping.runs[0];
+        along.count = if along.spacing == 1 { along.count } else { along.count.min(2) };
+        let rows = (STENCIL_LANES / along.count).min(MAX_ROWS);
+        grouping.runs.extend((rows > 1).then_some(Run { axis: AXES[axis][1], count: rows, spacing: 1 }));
+    }
     let is_flat = ops.iter().all(|op: &Op<'m>| !matches!(op.view(), View::Index(_, other) if other != axis));
-    Ok(Plan { grouping, block: if is_flat { [256, 1, 1] } else { [64, 4, 1] }, most_blocks, spread_by })
+    let block = match (is_flat, deep) {
+        (true, _) => [256, 1, 1],
+        (_, false) => [64, 4, 1],
+        (_, true) if grouping.runs[0].spacing == 1 => [16, 4, 4],
+        (_, true) => [32, 2, 4],
+    };
+    Ok(Plan { grouping, block, most_blocks, spread_by })
+}
+
+/// Whether a thread reads what its neighbours along `axis` read too, as in a stencil.
+fn reads_neighbours<'m>(kernel: &Kernel<'m>, analysis: &Analysis<'_, 'm>, ops: &[Op<'m>], axis: usize) -> bool {
+    let loads: Vec<_> =
+        ops.iter().filter_map(|&op| Place::of(kernel, analysis, op)).filter(|place| !place.is_store).take(64).collect();
+    let are_neighbours = |(a, b): (&Form<'m>, &Form<'m>)| {
+        a.factor(Atom::Index(IndexKind::Global, axis)) == 1 && matches!(a.offset_from(b), Some(1 | 2))
+    };
+    loads.iter().any(|a| loads.iter().any(|b| a.array == b.array && a.line.iter().zip(&b.line).any(are_neighbours)))
 }
 
 impl fmt::Display for Plan<'_> {
@@ -89,6 +119,9 @@ impl fmt::Display for Plan<'_> {
             (1, _) => write!(f, "warps run along {axis}")?,
             (_, 1) => write!(f, "a thread runs {count} neighbouring logical threads along {axis}")?,
             _ => write!(f, "a thread runs {count} logical threads, {spacing} apart along {axis}")?,
+        }
+        if let Some(across) = self.grouping.runs.get(1) {
+            write!(f, ", in each of {} rows", across.count)?;
         }
         if self.most_blocks > 0 {
             write!(f, ", and at most {} blocks share the work", self.most_blocks)

@@ -13,6 +13,8 @@ pub struct Jam<'a, 'm> {
     pub(super) maps: Vec<ValueMap<'m>>,
     /// The parameters, and the first lane's thread indices.
     given: ValueMap<'m>,
+    /// The source's blocks whose copies every thread of a physical block runs, or none does.
+    pub(super) in_step_with_block: Vec<Block<'m>>,
 }
 
 /// How far one lane is from another, along each axis.
@@ -23,8 +25,8 @@ enum Distance<'m> {
 }
 
 impl<'a, 'm> Jam<'a, 'm> {
-    pub fn new(lanes: Lanes<'a, 'm>, given: ValueMap<'m>) -> Jam<'a, 'm> {
-        Jam { maps: vec![given.clone(); lanes.grouping.count()], lanes, given }
+    pub fn new(lanes: Lanes<'a, 'm>, given: ValueMap<'m>, in_step_with_block: Vec<Block<'m>>) -> Jam<'a, 'm> {
+        Jam { maps: vec![given.clone(); lanes.grouping.count()], lanes, given, in_step_with_block }
     }
 
     /// Copies all of `block` but its terminator.

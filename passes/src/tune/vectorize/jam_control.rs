@@ -1,9 +1,10 @@
 //! The branches and loops that lanes go through together.
 
-use kdrv_dialects::{BinaryOp, Block, Builder, Op, Predicate, Scalar, UnaryOp, Value, View};
+use kdrv_dialects::{BarrierKind, BinaryOp, Block, Builder, Op, Predicate, Scalar, UnaryOp, Value, View};
 
 use super::jam::Jam;
 use crate::analysis::Range;
+use crate::tune::atomics::is_ticket;
 
 impl<'m> Jam<'_, 'm> {
     /// The lanes' copies of `values`: one for each lane where its partner in `shape` differs between them, else one.
@@ -51,17 +52,20 @@ impl<'m> Jam<'_, 'm> {
     pub(super) fn guard(&mut self, b: Builder<'m>, op: Op<'m>) {
         let mut rest = b.nested(&[]);
         self.each_lane_seldom(rest, op, |_, _| ());
+        // A block that takes one path as a whole can draw its tickets as a whole.
+        let by_block = self.in_step_with_block.contains(&op.parent_block()) && op.walk().into_iter().any(is_ticket);
+        self.in_step_with_block.extend(op.blocks().into_iter().filter(|_| by_block));
         let mut values = self.gather(&op.results(), &op.results());
         for holds in [false, true] {
             if op.regions()[usize::from(!holds)]
                 .is_some_and(|arm| arm.first_op().is_some_and(|first| first.next().is_some()) || !values.is_empty())
             {
                 let (outer, in_step) = (b.nested(&[]), self.arm(b, op, holds));
-                values = outer.if_(
-                    self.in_all_lanes(outer, op.operand(0), holds),
-                    (in_step.0, &in_step.1),
-                    (rest.block(), &values),
-                );
+                let mut in_all = self.in_all_lanes(outer, op.operand(0), holds);
+                if by_block {
+                    in_all = outer.cast(outer.voting_barrier(BarrierKind::And, in_all), Scalar::Bool);
+                }
+                values = outer.if_(in_all, (in_step.0, &in_step.1), (rest.block(), &values));
                 rest = outer;
             }
         }

@@ -55,7 +55,9 @@ impl<'k, 'm> Rebuild<'k, 'm> {
             given.set(op.result(), value);
         }
         let analysis = Analysis::of(self.kernel);
-        Jam::new(Lanes::new(&analysis, grouping.clone()), given).block(b, self.kernel.body());
+        let in_step = (b.block() == self.top.block() && !grouping.splits_block).then(|| self.kernel.body());
+        Jam::new(Lanes::new(&analysis, grouping.clone()), given, in_step.into_iter().collect())
+            .block(b, self.kernel.body());
     }
 
     /// Puts the new kernel in place of the old.

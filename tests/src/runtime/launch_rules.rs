@@ -24,14 +24,14 @@ fn random_regrouping(rng: &mut fastrand::Rng, most_blocks: u32) -> LaunchRule {
     rng.shuffle(&mut axes);
     let (lanes, spacing) = (1 << rng.u32(..=4), [1, 32][rng.usize(..2)]);
     let block = [[256, 1, 1], [64, 4, 1], [8, 8, 4]][rng.usize(..3)];
-    LaunchRule::Regrouped { axes, lanes, spacing, rows: 1, block, most_blocks }
+    LaunchRule::Regrouped { axes, lanes, spacing, rows: rng.u32(1..=4), block, most_blocks }
 }
 
 /// Whether `physical` reaches every logical thread with no loop.
 fn covers(rule: LaunchRule, physical: LaunchShape, logical: LaunchShape) -> bool {
-    let LaunchRule::Regrouped { axes, lanes, spacing, .. } = rule else { return false };
+    let LaunchRule::Regrouped { axes, lanes, spacing, rows, .. } = rule else { return false };
     let [x, y, z] = physical.total();
-    let covered = [x / u64::from(spacing) * u64::from(spacing * lanes), y, z];
+    let covered = [x / u64::from(spacing) * u64::from(spacing * lanes), y * u64::from(rows), z];
     (0..3).all(|axis| covered[axis] >= logical.total()[usize::from(axes[axis])])
 }
 
@@ -95,7 +95,8 @@ fn a_folded_shape_has_a_row_for_each_logical_block_up_to_its_cap() {
 
 #[test]
 fn a_rule_that_no_launch_can_follow_gives_no_shape() {
-    let regrouped = |axes, lanes, block| LaunchRule::Regrouped { axes, lanes, spacing: 1, rows: 1, block, most_blocks: 8 };
+    let regrouped =
+        |axes, lanes, block| LaunchRule::Regrouped { axes, lanes, spacing: 1, rows: 1, block, most_blocks: 8 };
     for rule in [
         LaunchRule::Folded { threads: 0, blocks: 1, most_blocks: 0 },
         LaunchRule::Folded { threads: 32, blocks: 0, most_blocks: 0 },

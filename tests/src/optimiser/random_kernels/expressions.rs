@@ -33,6 +33,7 @@ impl Writer {
             0 => format!("int64({}({lhs}))", self.pick(&["int32", "uint32", "uint8", "int16", "uint64"])),
             1 => format!("{}({lhs}, {rhs})", self.pick(&["min", "max"])),
             2 => format!("({lhs} if {} else {rhs})", self.condition(0)),
+            3 | 4 if self.is_tidy => format!("int64(field[row + {}, i + {}])", self.rng.u8(..3), self.rng.u8(..9)),
             3 | 4 => format!("read({}, {})", self.pick(&["x", "x", "x", "x[2:]", "x[::-1]"]), self.index()),
             _ => format!("(({lhs}) {} ({rhs}))", self.pick(&["+", "-", "*", "//", "%", "&", "|", "^", ">>", "<<"])),
         }
@@ -41,6 +42,10 @@ impl Writer {
     pub fn condition(&mut self, depth: u32) -> String {
         let order = self.pick(&["<", "<=", ">", ">=", "==", "!="]);
         match self.rng.u8(..if depth == 0 { 4 } else { 7 }) {
+            0..=3 if self.is_tidy => {
+                let side = self.pick(&["i", "i", "i + 3", "40 - i", "2 * i + row", "row"]);
+                format!("{side} {order} {}", self.pick(&["n", "1", "17", "x.size"]))
+            }
             0 | 1 => format!("{} {order} {}", self.index(), self.rng.i32(-2..70)),
             2 => format!("{} {order} {}", self.index(), self.index()),
             3 => format!("{} {order} {}", self.pick(&VARIABLES), self.value(0)),

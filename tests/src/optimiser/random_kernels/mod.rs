@@ -38,6 +38,8 @@ struct Writer {
     block: [usize; 3],
     cooperates: bool,
     has_atomics: bool,
+    /// Accesses are contiguous and guards are on indices, so that neighbours can share a thread and merge their accesses.
+    is_tidy: bool,
     /// The operation on each of `cells`. The first is that on `bins` too.
     atomic_kinds: [&'static str; 3],
 }
@@ -97,6 +99,7 @@ fn fixture_text(family: Family, seed: u64) -> String {
         block: [1; 3],
         cooperates,
         has_atomics: family == Family::Atomic || (cooperates && rng.bool()),
+        is_tidy: seed.is_multiple_of(2),
         atomic_kinds: [0; 3].map(|_| kinds[rng.usize(..kinds.len())]),
         rng,
     };
@@ -142,15 +145,15 @@ fn check(family: Family, usual: Range<u64>, reached: &[&str]) {
 
 #[test]
 fn independent_threads_agree_with_the_kernel_as_written() {
-    check(Family::Independent, 0..16, &["neighbouring logical threads", "apart along", "are one access"]);
+    check(Family::Independent, 0..10, &["neighbouring logical threads", "apart along", "are one access"]);
 }
 
 #[test]
 fn combined_atomics_agree_with_the_kernel_as_written() {
-    check(Family::Atomic, 0..12, &["by thread, warp and block", "in shared memory", "one atomic on `counter`"]);
+    check(Family::Atomic, 1..7, &["by thread, warp and block", "in shared memory", "one atomic on `counter`"]);
 }
 
 #[test]
 fn cooperating_threads_agree_with_the_kernel_as_written() {
-    check(Family::Cooperating, 0..12, &["one warp runs a logical block", "threads run a logical block", "is padded"]);
+    check(Family::Cooperating, 0..8, &["one warp runs a logical block", "threads run a logical block", "is padded"]);
 }

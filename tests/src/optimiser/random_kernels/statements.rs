@@ -52,13 +52,14 @@ impl Writer {
         let counter = self.fresh_name();
         let (start, stop) = (self.pick(&["0", "i", "-3"]), self.pick(&["5", "n", "x.size"]));
         let head = format!("{counter} = {start}\nwhile {counter} < {stop}:");
-        let kind = self.rng.u8(..4);
+        let kind = if self.is_tidy { 2 } else { self.rng.u8(..4) };
         match kind {
             0 => self.lines(indent, &head),
             1 => self.lines(indent, &format!("{head}\n    {counter} += 36")),
             _ => {
                 let strided = "i, x.size, cuda.gridsize(1)";
-                let bounds = self.pick(&["n % 5", "i % 4", "9, n % 3, -2", "3", "i + 1, 90, 32", strided, strided]);
+                let bounds = ["n % 5", "9, n % 3, -2", "3", strided, strided, "i % 4", "i + 1, 90, 32"];
+                let bounds = self.pick(&bounds[..if self.is_tidy { 5 } else { 7 }]);
                 self.lines(indent, &format!("for {counter} in range({bounds}):"));
                 if bounds == strided {
                     self.lines(indent + 1, &format!("a += x[{counter}]"));

@@ -89,7 +89,7 @@ impl Module {
             "gpu.module" => op.body().ops(),
             _ => vec![op],
         });
-        members.filter(|op| op.name() == "simt.kernel" || op.attr(ENTRY).is_some()).collect()
+        members.filter(|op| op.name() == "simt.kernel" || op.has_attr(ENTRY)).collect()
     }
 
     /// The symbol and the record of every kernel.

@@ -144,12 +144,12 @@ impl<'m> Op<'m> {
 
     /// Whether `num.div` or `num.math` may be approximate.
     pub fn is_approx(self) -> bool {
-        self.attr("approx").is_some()
+        self.has_attr("approx")
     }
 
     /// Whether a `simt.for` seldom runs, and so should not be unrolled.
     pub fn is_rolled(self) -> bool {
-        self.attr("simt.rolled").is_some()
+        self.has_attr("simt.rolled")
     }
 
     pub fn set_rolled(self, rolled: bool) {

@@ -77,6 +77,12 @@ impl<'m> Op<'m> {
         (!raw.ptr.is_null()).then(|| self.module.read_attr(raw))
     }
 
+    /// Far cheaper than `attr`, which reads all of it.
+    pub fn has_attr(self, name: &str) -> bool {
+        // SAFETY: the op is alive.
+        !unsafe { mlirOperationGetAttributeByName(self.raw, ffi::string_ref(name)) }.ptr.is_null()
+    }
+
     pub fn attrs(self) -> Vec<(String, Attr)> {
         // SAFETY: the positions are below the count.
         unsafe {

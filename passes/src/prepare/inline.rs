@@ -54,7 +54,7 @@ impl<'m> Functions<'m> {
                 left.push(callee);
                 continue;
             }
-            let fastmath = fastmath || callee.attr("simt.fastmath").is_some();
+            let fastmath = fastmath || callee.has_attr("simt.fastmath");
             let mut map = ValueMap::default();
             map.set_all(&callee.body().arguments(), &call.operands());
             for op in callee.body().body().into_iter().flat_map(|op| Builder::before(call).copy(op, &mut map).walk()) {

@@ -22,7 +22,7 @@ pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) 
         kernel.entry.options.fastmath |= fastmath;
         let mut pending = vec![(kernel.op, kernel.entry.options.fastmath)];
         while let Some((function, fastmath)) = pending.pop() {
-            let fastmath = fastmath || function.attr("simt.fastmath").is_some();
+            let fastmath = fastmath || function.has_attr("simt.fastmath");
             for callee in functions.inline_into(function)? {
                 if !kept.contains(&callee) {
                     kept.push(callee);
@@ -67,8 +67,7 @@ fn drop_needless_exits(function: Op<'_>) {
     let ops = function.walk();
     let may_wait = |op: &Op<'_>| op.waits() || matches!(op.name(), "simt.call" | "simt.foreign");
     let last_wait = ops.iter().rposition(may_wait);
-    for (position, &op) in
-        ops.iter().enumerate().filter(|(_, op)| op.name() == "simt.exit" && op.attr("redundant").is_some())
+    for (position, &op) in ops.iter().enumerate().filter(|(_, op)| op.name() == "simt.exit" && op.has_attr("redundant"))
     {
         let mut loops = std::iter::successors(op.parent_op(), |op| op.parent_op())
             .filter(|op| matches!(op.name(), "simt.for" | "scf.while"));

@@ -21,7 +21,8 @@ fn file(version: u32, manifest: &str) -> Vec<u8> {
 
 fn scale() -> Artifact {
     let signature: Signature = "(f4, f4[:])".parse().unwrap();
-    let rule = LaunchRule::Regrouped { axes: [0, 1, 2], lanes: 4, spacing: 1, rows: 1, block: [128, 1, 1], most_blocks: 0 };
+    let rule =
+        LaunchRule::Regrouped { axes: [0, 1, 2], lanes: 4, spacing: 1, rows: 1, block: [128, 1, 1], most_blocks: 0 };
     let variants = vec![
         Variant::new("scale", Facts::default(), LaunchRule::AsWritten, "// PTX"),
         Variant::new("scale__tuned", Facts { huge: false, ..Facts::usual(&signature, [256, 1, 1]) }, rule, "// PTX"),

@@ -13,7 +13,7 @@ pub fn flush_denormals(kernel: Op<'_>) {
         ["arith.", "math.", "simt."].iter().any(|dialect| op.name().starts_with(dialect)) && !MOVES.contains(&op.name())
     };
     for op in kernel.body().walk().into_iter().filter(computes) {
-        let is_call = op.attr("internal").is_some();
+        let is_call = op.has_attr("internal");
         if !is_call && op.operands().iter().chain(&op.results()).any(|value| value.ty() == F32) {
             let b = Builder::before(op);
             op.set_operands(&op.operands().into_iter().map(|operand| flushed(b, operand)).collect::<Vec<_>>());

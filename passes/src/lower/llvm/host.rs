@@ -57,8 +57,8 @@ impl BackEnd for Host {
         let Native { op, callee, operands, results, .. } = native;
         let hook = || call(b, &format!("kdrv_sim_{callee}"), &[&[thread(function)], &operands[..]].concat(), results);
         Some(match (callee.as_str(), &operands[..]) {
-            _ if op.attr("foreign").is_some() => return None,
-            _ if op.attr("internal").is_some() => {
+            _ if op.has_attr("foreign") => return None,
+            _ if op.has_attr("internal") => {
                 call_defined(b, callee, &[&operands[..], &[thread(function)]].concat(), results)
             }
             ("sqrt", [_]) => vec![b.same("math.sqrt", operands)],

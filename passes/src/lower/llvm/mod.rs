@@ -53,11 +53,11 @@ impl Native<'_> {
 }
 
 fn is_kernel(function: Op<'_>) -> bool {
-    function.attr("simt.entry").is_some()
+    function.has_attr("simt.entry")
 }
 
 fn flushes_denormals(function: Op<'_>) -> bool {
-    function.attr("simt.flush_denormals").is_some()
+    function.has_attr("simt.flush_denormals")
 }
 
 fn lower(module: &mut Module, back_end: &impl BackEnd) -> Result {
@@ -136,7 +136,7 @@ fn lower_native<'m>(op: Op<'m>, function: Op<'m>, flushes_denormals: bool, back_
         // It stays until there are blocks for it to end.
         Some(_) if native.callee == "exit" && op.attr("foreign").is_none() => {}
         Some(values) => op.replace_with(&values),
-        None if op.attr("foreign").is_some() => {
+        None if op.has_attr("foreign") => {
             let error = op
                 .location()
                 .error(format!("the simulator cannot run `{}`, which is foreign code for a GPU", native.callee));

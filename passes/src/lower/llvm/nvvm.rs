@@ -64,10 +64,10 @@ impl BackEnd for Nvvm {
 
     fn native<'m>(&self, b: Builder<'m>, _function: Op<'m>, native: &Native<'m>) -> Option<Vec<Value<'m>>> {
         let Native { op, callee, operands, results, .. } = native;
-        if op.attr("internal").is_some() {
+        if op.has_attr("internal") {
             return Some(call_defined(b, callee, operands, results));
         }
-        if op.attr("foreign").is_some() {
+        if op.has_attr("foreign") {
             let values = call(b, callee, operands, results);
             b.module().symbol(callee)?.set_attr("convergent", &Attr::Unit);
             return Some(values);

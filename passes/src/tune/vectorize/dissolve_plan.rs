@@ -27,8 +27,6 @@ const MAX_ROWS: usize = 4;
 const TICKET_LANES: [usize; 2] = [4, 16];
 /// The instructions of all lanes together, beyond which memory is no longer the limit and registers run short.
 const PROFITABLE_COST: usize = 800;
-/// The same, beyond which compiling takes too long to be worth it even in a test.
-const AFFORDABLE_COST: usize = 6000;
 
 pub struct Plan<'m> {
     pub grouping: Grouping,
@@ -57,7 +55,8 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan<'m
     let (most_blocks, draws_tickets) = (blocks_to_keep(kernel), ops.iter().any(|&op| is_ticket(op)));
 
     let work = ops.iter().map(|&op| cost(op)).sum::<usize>().max(1);
-    let mut most = 1 << ((if ignore_profit { AFFORDABLE_COST } else { PROFITABLE_COST }) / work).max(1).ilog2();
+    let profitable = if ignore_profit { usize::MAX } else { (PROFITABLE_COST / work).max(1) };
+    let mut most = 1 << profitable.min(probes[axis].affordable(kernel.body())).ilog2();
     let mut limit = (Refusal::TooMuchWork, kernel.op);
     let has_loop = |control| ops.iter().copied().find(|&op| is_loop(op) && probes[axis].control(op) == control);
     if !is_huge {

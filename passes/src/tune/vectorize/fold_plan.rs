@@ -12,7 +12,6 @@ use super::lanes::{Control, Grouping, Lanes, Run};
 use super::refusal::{Refusal, Verdict, admit};
 use crate::analysis::{Analysis, Varies};
 use crate::kernel::Kernel;
-use crate::simplify::cost;
 use crate::tune::atomics::blocks_to_keep;
 use crate::tune::together::is_reached_together;
 use crate::tune::{WARP, bytes_of, is_loop};
@@ -21,8 +20,6 @@ use crate::tune::{WARP, bytes_of, is_loop};
 const MAX_LANES: [usize; 2] = [4, 16];
 /// The registers that the lanes may hold between them across a barrier.
 const REGISTERS: usize = 64;
-/// The instructions of all lanes together.
-const MAX_COST: usize = 4000;
 /// A multiprocessor's shared memory, and the warps that should fit beside it.
 const SHARED_PER_MULTIPROCESSOR: usize = 160 << 10;
 const ENOUGH_WARPS: usize = 20;
@@ -52,7 +49,7 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan> {
     let (ops, analysis) = (kernel.body().walk(), &Analysis::of(kernel));
     let is_warp_op =
         |op: Op<'m>| matches!(op.name(), "simt.sync_warp" | "simt.shuffle" | "simt.vote" | "simt.match" | "simt.lane");
-    let is_harmless_exit = |op: Op<'m>| op.attr("redundant").is_some() && analysis.is_reached_by_whole_blocks(op);
+    let is_harmless_exit = |op: Op<'m>| op.has_attr("redundant") && analysis.is_reached_by_whole_blocks(op);
     let block = admit(kernel, ignore_profit, |op| {
         is_warp_op(op) || (op.name() == "simt.barrier" && op.results().is_empty()) || is_harmless_exit(op)
     })?;
@@ -75,8 +72,7 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan> {
 
     let shared: usize = ops.iter().filter(|op| op.view() == View::Alloc(Space::Shared)).map(|&op| bytes_of(op)).sum();
     let is_dynamic = ops.iter().any(|op| op.view() == View::Alloc(Space::Dynamic));
-    let work = ops.iter().map(|&op| cost(op)).sum::<usize>().max(1);
-    let most = MAX_LANES[usize::from(kernel.entry.facts.huge && !is_dynamic)].min(MAX_COST / work);
+    let most = MAX_LANES[usize::from(kernel.entry.facts.huge && !is_dynamic)].min(everywhere.affordable(kernel.body()));
     let most = if ignore_profit { most } else { most.min(REGISTERS / (held_registers(analysis, &ops) + 1)) };
     let least_threads =
         if ignore_profit { WARP } else { (WARP * ENOUGH_WARPS * shared / SHARED_PER_MULTIPROCESSOR).max(WARP) };

@@ -1,11 +1,14 @@
 //! How values and control flow differ between the lanes of one physical thread.
 
-use kdrv_dialects::{BinaryOp, IndexKind, Op, UnaryOp, Value, View};
+use kdrv_dialects::{BinaryOp, Block, IndexKind, Op, UnaryOp, Value, View};
 
 use crate::analysis::{Analysis, Atom, Form, Varies, whole_type};
+use crate::simplify::cost;
 
 /// Conditions share parts, so a deep walk could take exponential time.
 const MAX_CONDITION_DEPTH: usize = 10;
+const MAX_CODE_SIZE: usize = 4000;
+const ATOMIC_SIZE: usize = 40;
 
 /// Lanes in a row along one logical axis.
 #[derive(Clone, Copy, Debug)]
@@ -133,6 +136,23 @@ impl<'a, 'm> Lanes<'a, 'm> {
             View::While if !self.differ(op.body().yielded()[0]) => Control::Uniform,
             _ => Control::Divergent,
         }
+    }
+
+    /// Roughly the instructions that each lane adds to the code. What lies in a guard or a staggered loop is there once
+    /// more for when the lanes part, and an atomic may grow into a warp's worth of shuffles.
+    fn code_size(&self, block: Block<'m>, copies: usize) -> usize {
+        let of_op = |op: Op<'m>| {
+            let is_copied = !op.regions().is_empty() && matches!(self.control(op), Control::Guard | Control::Staggered);
+            let inside: usize =
+                op.blocks().into_iter().map(|inner| self.code_size(inner, copies + usize::from(is_copied))).sum();
+            inside + copies * if op.name() == "simt.atomic" { ATOMIC_SIZE } else { cost(op) }
+        };
+        block.body().into_iter().map(of_op).sum()
+    }
+
+    /// The most lanes that still compile quickly.
+    pub fn affordable(&self, body: Block<'m>) -> usize {
+        (MAX_CODE_SIZE / self.code_size(body, 1).max(1)).max(1)
     }
 
     fn is_guard(&self, condition: Value<'m>, depth: usize) -> bool {

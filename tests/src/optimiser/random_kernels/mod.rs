@@ -150,7 +150,7 @@ fn independent_threads_agree_with_the_kernel_as_written() {
 
 #[test]
 fn combined_atomics_agree_with_the_kernel_as_written() {
-    check(Family::Atomic, 1..7, &["by thread, warp and block", "in shared memory", "one atomic on `counter`"]);
+    check(Family::Atomic, 0..7, &["by thread, warp and block", "in shared memory", "one atomic on `counter`"]);
 }
 
 #[test]

@@ -19,6 +19,10 @@ pub struct Facts {
     /// There are at least 2^21 logical threads. This too decides profit only.
     #[serde(skip_serializing_if = "is_default")]
     pub huge: bool,
+    /// For each axis, whether a large launch has under 512 logical threads along it, in blocks with more than one. This
+    /// too decides profit only.
+    #[serde(skip_serializing_if = "is_default")]
+    pub narrow: [bool; 3],
     /// There are at most 2^30 logical threads along each axis.
     #[serde(skip_serializing_if = "is_default")]
     pub grid32: bool,
@@ -68,7 +72,14 @@ impl Facts {
             index32: true,
             ..ArrayFacts::default()
         });
-        Facts { block: Some(block), large: true, huge: true, grid32: true, arrays: arrays.collect() }
+        Facts {
+            block: Some(block),
+            large: true,
+            huge: true,
+            narrow: [false; 3],
+            grid32: true,
+            arrays: arrays.collect(),
+        }
     }
 
     /// Whether a launch with these facts may run a variant that needs `needed`.

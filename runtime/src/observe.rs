@@ -8,6 +8,7 @@ use crate::{Arg, ArrayFacts, DeviceArray, Facts, LaunchShape};
 
 const LARGE_LAUNCH: u64 = 1 << 18;
 const HUGE_LAUNCH: u64 = 1 << 21;
+const NARROW_AXIS: u64 = 512;
 const CAPACITIES: [u16; 4] = [256, 1024, 4096, 8192];
 const MAX_EXTENT_32: u64 = 1 << 30;
 const VECTOR_BYTES: u64 = 16;
@@ -39,10 +40,12 @@ impl Facts {
                     && array.shape().iter().all(|&extent| extent as u64 <= MAX_EXTENT_32),
             }
         });
+        let large = shape.threads() >= LARGE_LAUNCH;
         Facts {
             block: Some(shape.block),
-            large: shape.threads() >= LARGE_LAUNCH,
+            large,
             huge: shape.threads() >= HUGE_LAUNCH,
+            narrow: [0, 1, 2].map(|axis| large && shape.block[axis] > 1 && shape.total()[axis] < NARROW_AXIS),
             grid32: shape.total().iter().all(|&threads| threads <= MAX_EXTENT_32),
             arrays: arrays.collect(),
         }

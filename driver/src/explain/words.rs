@@ -32,7 +32,7 @@ pub(super) fn parameters(entry: &Entry) -> impl Iterator<Item = (String, &ArgTyp
 
 /// A line for the launch, and one for each set of arrays that are alike.
 pub(super) fn assumptions(entry: &Entry) -> Vec<String> {
-    let Facts { block, large, huge, grid32, arrays } = &entry.facts;
+    let Facts { block, large, huge, narrow, grid32, arrays } = &entry.facts;
     if entry.facts == Facts::default() {
         return vec!["nothing: it takes any launch and any arrays".into()];
     }
@@ -42,7 +42,8 @@ pub(super) fn assumptions(entry: &Entry) -> Vec<String> {
         _ => "tuned for fewer than 2^18 threads",
     };
     let block = block.map(|block| format!("blocks of {}", sized(block, "thread")));
-    let launch = [block, grid32.then(|| "at most 2^30 threads along an axis".into()), Some(size.into())];
+    let narrow = narrow.contains(&true).then(|| "under 512 threads along some axis".into());
+    let launch = [block, grid32.then(|| "at most 2^30 threads along an axis".into()), Some(size.into()), narrow];
     let mut lines = vec![launch.into_iter().flatten().collect::<Vec<_>>().join(", ")];
 
     let ranked = parameters(entry).filter_map(|(name, ty)| match ty {

@@ -27,6 +27,8 @@ const MAX_ROWS: usize = 4;
 const TICKET_LANES: [usize; 2] = [4, 16];
 /// The instructions of all lanes together, beyond which memory is no longer the limit and registers run short.
 const PROFITABLE_COST: usize = 800;
+/// The same for one lane.
+const LIGHT_WORK: usize = 200;
 
 pub struct Plan<'m> {
     pub grouping: Grouping,
@@ -55,11 +57,16 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan<'m
     let (most_blocks, draws_tickets) = (blocks_to_keep(kernel), ops.iter().any(|&op| is_ticket(op)));
 
     let work = ops.iter().map(|&op| cost(op)).sum::<usize>().max(1);
-    let profitable = if ignore_profit { usize::MAX } else { (PROFITABLE_COST / work).max(1) };
+    let profitable = match work {
+        _ if ignore_profit => usize::MAX,
+        ..=LIGHT_WORK => PROFITABLE_COST / work,
+        _ => 1,
+    };
     let mut most = 1 << profitable.min(probes[axis].affordable(kernel.body())).ilog2();
     let mut limit = (Refusal::TooMuchWork, kernel.op);
     let has_loop = |control| ops.iter().copied().find(|&op| is_loop(op) && probes[axis].control(op) == control);
-    if !is_huge {
+    let is_narrow = kernel.entry.facts.narrow[axis];
+    if !is_huge || is_narrow {
         most = most.min(if draws_tickets { TICKET_LANES[0] } else { SPREAD_LANES });
     }
     if let Some(op) = has_loop(Control::Divergent).filter(|_| !ignore_profit) {
@@ -70,19 +77,19 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan<'m
         (most, limit) = (1, (Refusal::NothingContiguous, kernel.op));
     }
 
+    let [across, deep] = [1, 2].map(|physical| reads_neighbours(kernel, analysis, &ops, AXES[axis][physical]));
     let mut grouping = along(axis, to_fill.unwrap_or(SPREAD_LANES).min(most), 1);
     let spread_by = first_to_suffer(kernel, &Lanes::new(analysis, grouping.clone()), kernel.body(), true)
         .filter(|_| grouping.count() > 1);
     if spread_by.is_some() || grouping.count() == 1 || draws_tickets {
         let count = if draws_tickets { TICKET_LANES[1] } else { to_fill.unwrap_or(0).max(SPREAD_LANES) }.min(most);
-        // A narrow grid would leave most of each warp idle.
-        let is_wide = block[axis] >= 8 || ignore_profit;
+        // A narrow grid would leave most of each warp idle, and a small stencil would be mostly edges.
+        let is_wide = ignore_profit || (block[axis] >= 8 && !is_narrow && (is_huge || !across));
         grouping = if is_wide && count > 1 { along(axis, count, WARP) } else { along(axis, 1, 1) };
     }
     if grouping.count() == 1 && axis == 0 && most_blocks == 0 {
-        return Err(if most == 1 { limit } else { (Refusal::NothingContiguous, kernel.op) });
+        return Err(if most == 1 { limit } else { (Refusal::Narrow, kernel.op) });
     }
-    let [across, deep] = [1, 2].map(|physical| reads_neighbours(kernel, analysis, &ops, AXES[axis][physical]));
     if across && !deep && is_huge && most >= STENCIL_LANES && !draws_tickets {
         // Rows share their loads. Lanes that are a warp apart share none, and so give way to them.
         let along = &mut grouping.runs[0];

@@ -17,6 +17,7 @@ pub enum Refusal {
     Checked,
     SmallLaunch,
     NothingContiguous,
+    Narrow,
     DivergentLoop,
     TooMuchWork,
     UnevenWait,
@@ -57,6 +58,7 @@ impl fmt::Display for Refusal {
             Refusal::NothingContiguous => {
                 "no access is contiguous across threads; let an array's last index follow a thread index"
             }
+            Refusal::Narrow => "its accesses cannot merge, and its rows are too short to spread threads along",
             Refusal::DivergentLoop => "threads may pass through this loop different numbers of times",
             Refusal::TooMuchWork => "a thread has enough work already",
             Refusal::UnevenWait => {

@@ -112,6 +112,16 @@ impl<'m> Op<'m> {
         if let Some(Attr::I64s(shape)) = self.attr("shape") { shape } else { Vec::new() }
     }
 
+    pub fn is_loop(self) -> bool {
+        matches!(self.name(), "simt.for" | "scf.while")
+    }
+
+    /// For a `simt.for` that can stop early, the condition on which it does.
+    pub fn break_condition(self) -> Option<Value<'m>> {
+        let end = self.blocks().first()?.terminator()?;
+        (end.name() == "simt.next_unless").then(|| end.operand(0))
+    }
+
     /// Whether the op waits for other threads.
     pub fn waits(self) -> bool {
         let waiting = ["barrier", "sync_grid", "sync_warp", "shuffle", "vote", "match", "active_mask"];

@@ -7,6 +7,9 @@ use kdrv_runtime::{ArgType, ArrayFacts, Facts, LaunchRule};
 
 use crate::Result;
 
+/// What CUDA allows a kernel's static shared arrays together.
+pub const STATIC_SHARED_BYTES: usize = 48 << 10;
+
 /// A `simt.kernel` whose record agrees with its parameters.
 pub struct Kernel<'m> {
     pub op: Op<'m>,

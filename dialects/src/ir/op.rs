@@ -119,6 +119,11 @@ impl<'m> Op<'m> {
         }
     }
 
+    /// The text of a string or symbol attribute, or nothing if there is none.
+    pub fn text(self, name: &str) -> String {
+        self.attr(name).and_then(Attr::into_string).unwrap_or_default()
+    }
+
     /// The name of a function or a global.
     pub fn symbol(self) -> Option<String> {
         self.attr("sym_name")?.into_string()
@@ -164,6 +169,11 @@ impl<'m> Op<'m> {
     pub fn parent_op(self) -> Option<Op<'m>> {
         // SAFETY: the op is alive.
         Op::non_null(unsafe { mlirOperationGetParentOperation(self.raw) }, self.module)
+    }
+
+    /// The ops that hold this one, the nearest first.
+    pub fn ancestors(self) -> impl Iterator<Item = Op<'m>> {
+        std::iter::successors(self.parent_op(), |op| op.parent_op())
     }
 
     pub fn next(self) -> Option<Op<'m>> {

@@ -142,11 +142,10 @@ impl<'k, 'm> Analysis<'k, 'm> {
     /// Whether the branches and loops around `op` treat all the threads of a block alike.
     pub fn is_reached_by_whole_blocks(&self, op: Op<'m>) -> bool {
         let agree = |values: &[Value<'m>]| values.iter().all(|&value| !self.varies(value).meets(Varies::THREAD));
-        std::iter::successors(op.parent_op(), |op| op.parent_op()).all(|around| match around.view() {
+        op.ancestors().all(|around| match around.view() {
             View::If(condition) => agree(&[condition]),
             View::For { start, stop, step } => {
-                let leave = around.body().terminator().filter(|end| end.name() == "simt.next_unless");
-                agree(&[start, stop, step]) && leave.is_none_or(|end| agree(&[end.operand(0)]))
+                agree(&[start, stop, step]) && agree(around.break_condition().as_slice())
             }
             View::While => agree(&around.body().yielded()[..1]),
             _ => matches!(around.name(), "simt.kernel" | "builtin.module"),

@@ -86,7 +86,7 @@ fn name_shared_arrays(function: Op<'_>, name: &str) {
     for op in
         function.walk().into_iter().filter(|op| op.name() == "simt.alloc" && op.view() == View::Alloc(Space::Shared))
     {
-        let id = op.attr("id").and_then(Attr::into_string).unwrap_or_default();
+        let id = op.text("id");
         if !id.contains('/') {
             op.set_attr("id", &Attr::str(format!("{name}/{id}")));
         }

@@ -69,8 +69,7 @@ fn drop_needless_exits(function: Op<'_>) {
     let last_wait = ops.iter().rposition(may_wait);
     for (position, &op) in ops.iter().enumerate().filter(|(_, op)| op.name() == "simt.exit" && op.has_attr("redundant"))
     {
-        let mut loops = std::iter::successors(op.parent_op(), |op| op.parent_op())
-            .filter(|op| matches!(op.name(), "simt.for" | "scf.while"));
+        let mut loops = op.ancestors().filter(|op| op.is_loop());
         if last_wait.is_none_or(|last| last < position && !loops.any(|around| around.walk().iter().any(may_wait))) {
             op.erase();
         }

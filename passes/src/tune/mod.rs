@@ -27,17 +27,10 @@ pub use vectorize::{fold_blocks, regroup_threads};
 /// The widest access that a thread can make, in bytes.
 const WIDEST_ACCESS: usize = 16;
 const WARP: usize = 32;
-/// What CUDA allows a kernel's static shared arrays together.
-const SHARED_BYTES: usize = 48 << 10;
-
-fn is_loop(op: Op<'_>) -> bool {
-    matches!(op.name(), "simt.for" | "scf.while")
-}
 
 /// Whether a loop ends on a condition that other threads could change.
 fn may_spin(op: Op<'_>) -> bool {
-    let is_open = op.view() == View::While
-        || (is_loop(op) && op.body().terminator().is_some_and(|end| end.name() == "simt.next_unless"));
+    let is_open = op.view() == View::While || op.break_condition().is_some();
     is_open && op.walk().iter().any(|inner| inner.name() == "simt.atomic" && inner.result().is_used())
 }
 

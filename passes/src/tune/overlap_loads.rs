@@ -50,7 +50,7 @@ fn plan<'m>(kernel: &Kernel<'m>, analysis: &Analysis<'_, 'm>, op: Op<'m>) -> Opt
         op.operand(0).scalar() == Some(Scalar::I64) && step.low > 0 && step.high < 1 << 50 && start.low > -(1 << 50);
     let inside = op.body().walk();
     let is_straight =
-        inside.iter().all(|&inner| !super::is_loop(inner) && !inner.waits() && inner.name() != "simt.next_unless");
+        inside.iter().all(|&inner| !inner.is_loop() && !inner.waits() && inner.name() != "simt.next_unless");
     let read = |inner: Op<'m>| match inner.view() {
         View::Load(array) if kernel.is_constant(array) => {
             Some(inner.results().len() * inner.result().scalar()?.bytes())

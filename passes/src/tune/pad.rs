@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 
 use kdrv_dialects::{Attr, Module, Op, Space, View};
 
-use super::{SHARED_BYTES, WARP, bytes_of};
-use crate::kernel::Kernel;
+use super::{WARP, bytes_of};
+use crate::kernel::{Kernel, STATIC_SHARED_BYTES};
 use crate::pass::array_name;
 use crate::simplify::Evaluator;
 use crate::{PassContext, Result};
@@ -34,7 +34,7 @@ pub fn pad_shared(module: &mut Module, context: &mut PassContext) -> Result {
     for kernel in Kernel::variants(module)?.into_iter().filter(|kernel| !kernel.entry.options.boundscheck) {
         let (Some(block), Some(arrays)) = (kernel.block_shape(), kernel.direct_shared_arrays()) else { continue };
         let uses_dynamic = kernel.body().walk().iter().any(|op| op.view() == View::Alloc(Space::Dynamic));
-        let mut room = SHARED_BYTES
+        let mut room = STATIC_SHARED_BYTES
             .saturating_sub(arrays.iter().map(|&alloc| bytes_of(alloc).next_multiple_of(16)).sum::<usize>() + 16);
         for alloc in arrays.into_iter().filter(|alloc| alloc.shape().len() > 1 && bytes_of(*alloc) > 0 && !uses_dynamic)
         {
@@ -84,8 +84,7 @@ fn sample<'m>(access: Op<'m>, shape: &[i64], element: usize, threads: &mut [Eval
         ((flat / row) as usize, (flat % row) as usize * element)
     };
     let count = if access.results().is_empty() { access.stored().len() } else { access.results().len() };
-    let depth =
-        std::iter::successors(access.parent_op(), |op| op.parent_op()).filter(|&op| super::is_loop(op)).take(3).count();
+    let depth = access.ancestors().filter(|&op| op.is_loop()).take(3).count();
     Sample {
         places: threads.iter_mut().map(place).collect(),
         bytes: count * element,

@@ -11,8 +11,7 @@ pub fn is_reached_together<'m>(analysis: &Analysis<'_, 'm>, block: [u32; 3], op:
     let splits_by_warp =
         |around: &Op<'m>| matches!(around.view(), View::If(condition) if is_same_in_warp(analysis, condition, 8));
     if op.name() != "simt.barrier" && (block[0] as usize).is_multiple_of(WARP) {
-        outermost =
-            std::iter::successors(op.parent_op(), |op| op.parent_op()).take_while(splits_by_warp).last().unwrap_or(op);
+        outermost = op.ancestors().take_while(splits_by_warp).last().unwrap_or(op);
     }
     analysis.is_reached_by_whole_blocks(outermost)
 }

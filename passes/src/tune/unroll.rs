@@ -14,7 +14,7 @@ const MAX_COST: usize = 400;
 /// Whether any loop was unrolled. Inner loops go first.
 pub fn unroll(kernel: Op<'_>) -> bool {
     let mut changed = false;
-    for op in kernel.walk().into_iter().rev().filter(|&op| super::is_loop(op) && !op.is_rolled()) {
+    for op in kernel.walk().into_iter().rev().filter(|&op| op.is_loop() && !op.is_rolled()) {
         let size = op.walk().into_iter().map(cost).sum::<usize>();
         let most = MAX_PASSES.min(MAX_COST / size.max(1));
         changed |= if op.view() == View::While { unroll_while(op, most) } else { unroll_for(op, most) }.is_some();

@@ -11,7 +11,7 @@ pub const SLOT: usize = 8;
 
 impl<'m> Lowering<'_, 'm> {
     pub(super) fn call(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
-        let callee = b.module().symbol(&callee_of(op)).ok_or_else(|| cannot_lower(op))?;
+        let callee = b.module().symbol(&op.text("callee")).ok_or_else(|| cannot_lower(op))?;
         if !self.unit.callees.contains(&callee) {
             self.unit.callees.push(callee);
         }
@@ -29,7 +29,7 @@ impl<'m> Lowering<'_, 'm> {
         let (returned, written) = types.split_at(types.len() - outputs);
         let mut results = Vec::new();
         let written = self.with_outputs(b, op, written, |operands| {
-            results = b.native(&format!("__nv_{}", callee_of(op)), operands, returned)
+            results = b.native(&format!("__nv_{}", op.text("callee")), operands, returned)
         });
         [results, written].concat()
     }
@@ -48,7 +48,7 @@ impl<'m> Lowering<'_, 'm> {
     }
 
     pub(super) fn foreign(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
-        let (callee, result) = (callee_of(op), op.results().first().and_then(|result| result.scalar()));
+        let (callee, result) = (op.text("callee"), op.results().first().and_then(|result| result.scalar()));
         if !self.unit.needs.foreign.contains(&callee) {
             self.unit.needs.foreign.push(callee.clone());
         }
@@ -89,12 +89,8 @@ impl<'m> Lowering<'_, 'm> {
             let value = if value.ty() == Type::BOOL { b.choose(value, text("True"), text("False")) } else { value };
             b.write(b.offset(slots, b.literal(I64, (at * SLOT) as i64)), value, SLOT);
         }
-        b.native("print", &[text(&op.attr("format").and_then(Attr::into_string).unwrap_or_default()), slots], &[])
+        b.native("print", &[text(&op.text("format")), slots], &[])
     }
-}
-
-fn callee_of(op: Op<'_>) -> String {
-    op.attr("callee").and_then(Attr::into_string).unwrap_or_default()
 }
 
 /// A native that names an `internal` or a `foreign` function.

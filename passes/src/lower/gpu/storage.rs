@@ -6,11 +6,11 @@ use kdrv_dialects::{Attr, Builder, Op, Space, Value};
 
 use super::Lowering;
 use crate::Result;
+use crate::kernel::STATIC_SHARED_BYTES;
 use crate::lower::emit::{CONSTANT, EXTERNAL, Emit, GLOBAL, I8, I32, I64, INTERNAL, POINTER, SHARED};
 
 /// What CUDA allows a module and a kernel.
 const CONSTANT_BYTES: usize = 64 << 10;
-const STATIC_SHARED_BYTES: usize = 48 << 10;
 const LOCAL_BYTES: usize = 512 << 10;
 
 /// The globals of a module, with their symbols and address spaces.
@@ -102,7 +102,7 @@ impl<'m> Lowering<'_, 'm> {
     }
 
     fn shared(&mut self, b: Builder<'m>, op: Op<'m>, bytes: usize, alignment: usize) -> Result<Value<'m>> {
-        let id = op.attr("id").and_then(Attr::into_string).unwrap_or_default();
+        let id = op.text("id");
         let key = Key::Shared(self.unit.symbol.clone(), id, bytes);
         let offset = (self.unit.needs.shared_bytes as usize).next_multiple_of(alignment);
         if !self.unit.globals.known.contains_key(&key) {

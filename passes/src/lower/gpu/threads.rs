@@ -2,7 +2,7 @@
 //!
 //! Each that waits takes its site first, by which the simulator tells one from another.
 
-use kdrv_dialects::{Attr, BarrierKind, Builder, Op, Type, Value};
+use kdrv_dialects::{BarrierKind, Builder, Op, Type, Value};
 use kdrv_runtime::sim::Raised;
 
 use super::Lowering;
@@ -53,7 +53,7 @@ impl<'m> Lowering<'_, 'm> {
             "fence" => b.native(name, &[kind()], &[]),
             "sleep" => b.native(name, &operands, &[]),
             "fail" => {
-                let text = |name| op.attr(name).and_then(Attr::into_string).unwrap_or_default();
+                let text = |name| op.text(name);
                 let site = self.site(b, op, Some(Raised { exception: text("exception"), message: text("message") }));
                 self.unit.needs.reports_faults = true;
                 b.native(name, &[site], &[]);

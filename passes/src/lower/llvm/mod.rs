@@ -128,7 +128,7 @@ fn shared_global(op: Op<'_>) -> Option<Op<'_>> {
 }
 
 fn lower_native<'m>(op: Op<'m>, function: Op<'m>, flushes_denormals: bool, back_end: &impl BackEnd) -> Result {
-    let callee = op.attr("callee").and_then(Attr::into_string).unwrap_or_default();
+    let callee = op.text("callee");
     let results = op.results().iter().map(|result| result.ty()).collect();
     let native = Native { op, callee, operands: op.operands(), results, flushes_denormals };
     match back_end.native(Builder::before(op), function, &native).filter(|values| values.len() == native.results.len())

@@ -10,7 +10,7 @@ use super::reduction::{Reduction, all_lanes, is_first_lane};
 use super::survey::{is_fixed, is_ticket};
 use crate::analysis::{Analysis, Varies};
 use crate::kernel::Kernel;
-use crate::tune::{WARP, is_loop};
+use crate::tune::WARP;
 
 /// An atomic, or an `if` that holds nothing else.
 #[derive(Clone, Copy)]
@@ -188,7 +188,7 @@ fn first_needs<'m>(run: &[Unit<'m>]) -> Vec<Op<'m>> {
     for op in std::iter::successors(run[run.len() - 1].op.next(), |op| op.next()) {
         let inside = op.walk();
         let may_part =
-            op.next().is_none() || inside.iter().any(|&op| op.own_effect() == Effect::Unknown || is_loop(op));
+            op.next().is_none() || inside.iter().any(|&op| op.own_effect() == Effect::Unknown || op.is_loop());
         let operands: Vec<_> = inside.into_iter().flat_map(Op::operands).collect();
         let last_used = run.iter().rposition(|unit| unit.op.results().iter().any(|result| operands.contains(result)));
         let needed = if may_part { run.len() } else { last_used.map_or(0, |last| last + 1) };

@@ -8,7 +8,7 @@ use super::reduction::Reduction;
 use crate::analysis::Analysis;
 use crate::kernel::Kernel;
 use crate::tune::together::is_reached_together;
-use crate::tune::{WARP, bytes_of, is_loop, may_spin};
+use crate::tune::{WARP, bytes_of, may_spin};
 
 /// Enough blocks to fill a large GPU a few times over, and few enough that what each adds at its end is nothing.
 const BLOCKS_FOR_CELLS: u32 = 4096;
@@ -157,8 +157,7 @@ pub fn blocks_to_keep(kernel: &Kernel<'_>) -> u32 {
 
 /// The checks that depend on the physical launch.
 pub fn suits_launch(kernel: &Kernel<'_>, atomics: &[Op<'_>], deferral: Deferral, ignore_profit: bool) -> Verdict {
-    let repeats =
-        atomics.iter().any(|atomic| std::iter::successors(atomic.parent_op(), |op| op.parent_op()).any(is_loop));
+    let repeats = atomics.iter().any(|atomic| atomic.ancestors().any(Op::is_loop));
     let is_worth_bins = repeats && (kernel.entry.facts.large || kernel.entry.rule != LaunchRule::AsWritten);
     match deferral {
         Deferral::Cells if kernel.block_threads().is_none_or(|threads| !threads.is_multiple_of(WARP)) => {

@@ -13,9 +13,9 @@ use super::refusal::{Refusal, Verdict, admit};
 use crate::analysis::{Analysis, Atom, Form};
 use crate::kernel::Kernel;
 use crate::simplify::cost;
+use crate::tune::WARP;
 use crate::tune::atomics::{blocks_to_keep, is_ticket};
 use crate::tune::line::Place;
-use crate::tune::{WARP, is_loop};
 
 /// For each choice of the contiguous axis, the logical axes that the physical ones walk. Each is its own inverse.
 pub const AXES: [[usize; 3]; 3] = [[0, 1, 2], [1, 0, 2], [2, 1, 0]];
@@ -64,7 +64,7 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan<'m
     };
     let mut most = 1 << profitable.min(probes[axis].affordable(kernel.body())).ilog2();
     let mut limit = (Refusal::TooMuchWork, kernel.op);
-    let has_loop = |control| ops.iter().copied().find(|&op| is_loop(op) && probes[axis].control(op) == control);
+    let has_loop = |control| ops.iter().copied().find(|&op| op.is_loop() && probes[axis].control(op) == control);
     let is_narrow = kernel.entry.facts.narrow[axis];
     if !is_huge || is_narrow {
         most = most.min(if draws_tickets { TICKET_LANES[0] } else { SPREAD_LANES });

@@ -76,7 +76,7 @@ fn digits<'m>(b: Builder<'m>, number: Value<'m>, sizes: [Value<'m>; 3]) -> [Valu
 fn slice_by_row(alloc: Op<'_>, rows: usize) {
     let (b, Some((element, _))) = (Builder::before(alloc), alloc.result().ty().array()) else { return };
     let shape: Vec<_> = std::iter::once(rows).chain(alloc.shape().into_iter().map(|extent| extent as usize)).collect();
-    let id = alloc.attr("id").and_then(|id| id.into_string()).unwrap_or_default();
+    let id = alloc.text("id");
     let (sliced, row) =
         (b.alloc(Space::Shared, element, &shape, 16, &id), b.cast(b.index(IndexKind::Thread, 1), Scalar::I64));
     for access in alloc.result().users() {

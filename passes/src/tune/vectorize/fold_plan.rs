@@ -14,7 +14,7 @@ use crate::analysis::{Analysis, Varies};
 use crate::kernel::Kernel;
 use crate::tune::atomics::blocks_to_keep;
 use crate::tune::together::is_reached_together;
-use crate::tune::{WARP, bytes_of, is_loop};
+use crate::tune::{WARP, bytes_of};
 
 /// The most lanes in a large launch, and in a huge one.
 const MAX_LANES: [usize; 2] = [4, 16];
@@ -65,7 +65,7 @@ pub fn plan<'m>(kernel: &Kernel<'m>, ignore_profit: bool) -> Verdict<'m, Plan> {
             || analysis.varies(op.operand(0)).meets(Varies::BLOCK)
             || everywhere.differ(op.operand(1))
     };
-    let diverges = |&&op: &&Op<'m>| is_loop(op) && everywhere.control(op) != Control::Uniform && is_long(op);
+    let diverges = |&&op: &&Op<'m>| op.is_loop() && everywhere.control(op) != Control::Uniform && is_long(op);
     if let Some(&op) = ops.iter().find(diverges).filter(|_| !ignore_profit) {
         return Err((Refusal::DivergentLoop, op));
     }

@@ -122,8 +122,7 @@ impl<'a, 'm> Lanes<'a, 'm> {
             View::If(condition) if !self.differ(condition) => Control::Uniform,
             View::If(condition) if self.is_guard(condition, MAX_CONDITION_DEPTH) => Control::Guard,
             View::For { start, stop, step } if !self.differ(stop) && !self.differ(step) => {
-                let leave =
-                    op.body().terminator().filter(|end| end.name() == "simt.next_unless").map(|end| end.operand(0));
+                let leave = op.break_condition();
                 // Lanes of one block that start a whole step apart would seldom be in range together.
                 let is_short = self.grouping.splits_block && !self.analysis.varies(start).meets(Varies::BLOCK);
                 let counts_up = self.analysis.range_in(step, op.parent_block()).low > 0;

@@ -18,7 +18,8 @@ pub fn bring_into_step(kernel: &Kernel<'_>, grouping: &Grouping) {
     let lanes = Lanes::new(&analysis, grouping.clone());
     let depths: Vec<_> = (tickets.iter())
         .map(|ticket| {
-            std::iter::successors(ticket.parent_op(), |op| op.parent_op())
+            ticket
+                .ancestors()
                 .take_while(|op| op.name() == "scf.if" && lanes.control(*op) == Control::Divergent)
                 .count()
         })

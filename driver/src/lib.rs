@@ -39,6 +39,7 @@ mod from_mlir;
 mod from_python;
 mod kernel;
 mod llvm;
+mod load;
 mod output;
 mod pipeline;
 mod recipe;

@@ -1,0 +1,120 @@
+"""Decides what an import gives in a conformance run: kdrv's own object, a stand-in, or a placeholder."""
+
+import builtins
+import importlib
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import spec_from_file_location
+from types import CodeType, ModuleType, SimpleNamespace
+from typing import Any
+
+from harness import SUITE, absent
+
+_NUMBA = ("numba", "numba_cuda", "llvmlite")
+# Packages that a file may import for the sake of a few of its tests.
+_OPTIONAL = ("cuda", "filecheck", "llvmlite")
+_import = builtins.__import__
+
+
+class WithoutNumba(PathFinder):
+    """Finds what Python would if Numba were not installed."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return None if name.partition(".")[0] in _NUMBA else super().find_spec(name, path, target)
+
+
+def refuse_numba(event: str, arguments: tuple[Any, ...]) -> None:
+    """An audit hook, which nothing can remove: of Numba's files only the tests run, however they were found."""
+    if event == "exec" and isinstance(arguments[0], CodeType):
+        file = arguments[0].co_filename
+        is_numbas = any(f"-packages/{package}/" in file for package in _NUMBA) or "/numba_cuda/numba/" in file
+        if is_numbas and "/numba/cuda/tests/" not in file and not file.endswith("/numba/cuda/testing.py"):
+            absent.used.append(file)
+            raise absent.UsesInternals(f"Numba's own code may not run: {file}")
+
+
+class SuiteLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        from harness import stand_ins
+
+        with absent.tolerated():
+            super().exec_module(module)
+        vars(module).update(stand_ins.OVERRIDES.get(module.__name__, {}))
+
+    def set_data(self, *args: Any, **keywords: Any) -> None:
+        """Leaves no bytecode in the install, which may not be ours."""
+
+
+class SuiteFinder:
+    """Finds `numba.cuda.tests` and `numba.cuda.testing` in numba-cuda's install."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not _is_suite(name):
+            return None
+        place = SUITE.parent.joinpath(*name.split(".")[2:])
+        file = place / "__init__.py" if place.is_dir() else place.with_suffix(".py")
+        if file.exists():
+            return spec_from_file_location(name, file, loader=SuiteLoader(name, str(file)))
+        return ModuleSpec(name, None, is_package=True) if place.is_dir() else None
+
+
+def _is_suite(module: str) -> bool:
+    return module.split(".")[:3] in (["numba", "cuda", "tests"], ["numba", "cuda", "testing"])
+
+
+def _existing(module: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        return None
+
+
+def _member(module: str, name: str) -> object:
+    """kdrv's own comes first, so a stand-in never hides the product."""
+    from harness import stand_ins
+
+    path = f"{module}.{name}"
+    if (owner := _existing(module)) is not None:
+        if hasattr(owner, name):
+            return getattr(owner, name)
+        if inner := _existing(path):
+            return inner
+    return stand_ins.find(path)
+
+
+def _import_for_tests(
+    name: str,
+    globals: Mapping[str, Any] | None = None,
+    locals: Mapping[str, Any] | None = None,
+    fromlist: Sequence[str] | None = (),
+    level: int = 0,
+) -> Any:
+    package = name.partition(".")[0]
+    if level or package not in ("numba", *_OPTIONAL) or not _is_suite((globals or {}).get("__name__", "")):
+        return _import(name, globals, locals, fromlist, level)
+    if not fromlist:
+        _existing(name)
+        return _existing(package) or absent.Absent(package)
+    if "*" in fromlist:
+        return _import(name, globals, locals, fromlist, level)
+    return SimpleNamespace(**{member: _member(name, member) for member in fromlist})
+
+
+def install() -> None:
+    if loaded := [package for package in _NUMBA if package in sys.modules]:
+        raise RuntimeError(f"{loaded[0]} was imported before the harness could take its place")
+    sys.addaudithook(refuse_numba)
+    # numba-cuda's redirector is a finder that its install adds to every process.
+    kept = [finder for finder in sys.meta_path if type(finder).__module__ != "_numba_cuda_redirector"]
+    sys.meta_path[:] = [WithoutNumba if finder is PathFinder else finder for finder in kept]
+
+    import kdrv
+
+    kdrv.install()
+    sys.meta_path.insert(0, SuiteFinder)
+    builtins.__import__ = _import_for_tests

@@ -1,0 +1,91 @@
+"""Collects the suite under its own module names, and keeps one test's accident from reaching the next."""
+
+import faulthandler
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from harness import SUITE, absent
+from harness.score import Score
+from kdrv import cuda, errors
+
+_SECONDS_FOR_A_TEST = 180
+_terminal = pytest.StashKey[int]()
+
+
+class SuiteModule(pytest.Module):
+    def _getobj(self) -> ModuleType:
+        parts = self.path.relative_to(SUITE).with_suffix("").parts
+        return importlib.import_module(".".join(["numba.cuda.tests", *parts]))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_terminal] = os.dup(sys.__stderr__.fileno())
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Score("sim" if os.environ["KDRV_DEVICE"].startswith("sim") else "gpu"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector:
+    # As a package, it would be imported by its path, and Numba's `cuda/__init__.py` with it.
+    return pytest.Dir.from_parent(parent, path=path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module:
+    return SuiteModule.from_parent(parent, path=module_path)
+
+
+def pytest_itemcollected(item: pytest.Function) -> None:
+    """Notes the method as `classes.tsv` names it: by the class that defines it, not those that inherit it."""
+    owners = [kind.__name__ for kind in getattr(item.cls, "__mro__", ()) if item.originalname in vars(kind)]
+    item.user_properties.append(("method", ".".join([*owners[:1], item.originalname])))
+
+
+@pytest.fixture
+def initialize_from_pytest_config(request: pytest.FixtureRequest) -> None:
+    """`CUDATestCase` asks for this, from a `conftest.py` that is not in the wheel."""
+    request.cls._dump_failed_filechecks = False
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
+    """A test that hangs ends its worker. xdist reports it as failed, and starts another."""
+    absent.used.clear()
+    faulthandler.dump_traceback_later(_SECONDS_FOR_A_TEST, exit=True, file=item.config.stash[_terminal])
+    try:
+        return (yield)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Iterator[None]:
+    report = yield
+    if call.when == "call" and report.passed and absent.used:
+        report.outcome, report.longrepr = "failed", f"UsesInternals: {absent.used[0]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Iterator[None]:
+    """So does a test that leaves the GPU's context unusable, as a fault does."""
+    try:
+        return (yield)
+    finally:
+        if hasattr(item.config, "workerinput") and not (_device_works() or _device_works()):
+            os.write(item.config.stash[_terminal], f"\n{item.nodeid} left the device unusable\n".encode())
+            os._exit(1)
+
+
+def _device_works() -> bool:
+    try:
+        cuda.synchronize()
+    except errors.DeviceError:
+        return False
+    return True

@@ -48,7 +48,7 @@ impl Unit {
 
     /// Takes back text that `text` gave, for any architecture.
     pub(crate) fn revive(compiler: &Compiler, text: &str, stage: Stage, arch: Arch) -> Result<Self, Error> {
-        let module = Module::parse(&Context::new(), "kernel", text).map_err(|why| Error::from(why).into_bug())?;
+        let module = Module::parse(&Context::shared(), "kernel", text).map_err(|why| Error::from(why).into_bug())?;
         Ok(Self::at(compiler, module, stage, arch))
     }
 

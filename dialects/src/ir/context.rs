@@ -1,6 +1,6 @@
 //! An MLIR context with only the dialects and passes that kdrv uses.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::rc::Rc;
 use std::sync::Once;
@@ -11,7 +11,16 @@ use mlir_sys::*;
 use super::{ffi, location};
 use crate::Diagnostic;
 
-/// Owns the types and attributes of its modules, and never frees one: use a new context for each compilation.
+/// About how many bytes a thread's context may gather before it is replaced.
+const MOST_WEIGHT: usize = 4 << 20;
+/// What a compilation is taken to leave, besides its text.
+const USE_WEIGHT: usize = 16 << 10;
+
+thread_local! {
+    static SHARED: Cell<Option<Context>> = const { Cell::new(None) };
+}
+
+/// Owns the types and attributes of its modules, and never frees one.
 #[derive(Clone)]
 pub struct Context(Rc<Shared>);
 
@@ -19,6 +28,7 @@ struct Shared {
     // Declared first, so that it is dropped before the list that its handler writes to.
     context: melior::Context,
     errors: RefCell<Vec<Diagnostic>>,
+    weight: Cell<usize>,
 }
 
 impl Context {
@@ -44,7 +54,7 @@ impl Context {
             ffi::kdrvRegisterTranslations(registry.to_raw());
         }
         let context = melior::Context::new_with_registry(&registry, false);
-        let shared = Rc::new(Shared { context, errors: RefCell::default() });
+        let shared = Rc::new(Shared { context, errors: RefCell::default(), weight: Cell::new(0) });
         let raw = shared.context.to_raw();
         // SAFETY: the list lies in the `Rc`, so it does not move, and it outlives the context.
         unsafe {
@@ -53,6 +63,23 @@ impl Context {
             mlirContextAttachDiagnosticHandler(raw, Some(collect), (&raw const shared.errors).cast_mut().cast(), None);
         }
         Context(shared)
+    }
+
+    /// This thread's context. Loading the dialects takes longer than most passes, so one serves many compilations.
+    pub fn shared() -> Context {
+        let context = SHARED.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        context.0.errors.take();
+        let _ = SHARED.try_with(|slot| slot.set(Some(context.clone())));
+        context.weigh(USE_WEIGHT);
+        context
+    }
+
+    /// Counts what may have been interned. A heavy context is not handed out again, and so ends with its modules.
+    pub(super) fn weigh(&self, bytes: usize) {
+        self.0.weight.set(self.0.weight.get() + bytes);
+        if self.0.weight.get() > MOST_WEIGHT {
+            let _ = SHARED.try_with(|slot| slot.set(slot.take().filter(|shared| !Rc::ptr_eq(&shared.0, &self.0))));
+        }
     }
 
     pub fn as_melior(&self) -> &melior::Context {

@@ -35,6 +35,7 @@ impl Module {
         if nesting(text) > MAX_NESTING {
             return Err(Diagnostic::new(format!("{file} nests brackets more than {MAX_NESTING} deep")));
         }
+        context.weigh(text.len());
         // The lexer stops at a NUL, not at the length.
         let terminated = format!("{text}\0");
         let source = ffi::string_ref(&terminated[..text.len()]);
@@ -104,7 +105,9 @@ impl Module {
     }
 
     pub fn to_text(&self, locations: bool) -> String {
-        self.op().to_text(locations) + "\n"
+        let text = self.op().to_text(locations) + "\n";
+        self.context.weigh(text.len());
+        text
     }
 
     /// Runs upstream passes, named as in a textual pipeline: `canonicalize,cse`.

@@ -5,24 +5,17 @@ The other half is `python/src/resolve.rs`.
 
 import contextlib
 import enum
-import functools
 import inspect
-import linecache
-import os
-import time
-import warnings
-import weakref
-from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-_LOADED_AT = time.time()
+from kdrv import _numba, _source
+
 _LIBRARIES = ("math", "cmath", "numpy", "operator", "_operator", "builtins")
 _KNOWN_MODULES = {"kdrv", "kdrv.cuda", "kdrv.types", *_LIBRARIES}
 _MAX_NESTING = 32
-_sources: weakref.WeakKeyDictionary[FunctionType, str] = weakref.WeakKeyDictionary()
 
 Form = tuple[str, Any] | None
 
@@ -167,6 +160,8 @@ def _classify_marked(value: Any) -> tuple[str, Any] | None:
 
 def _classify_other(value: Any) -> tuple[str, Any]:
     package = type(value).__module__.partition(".")[0]
+    if (own := _numba.counterpart(value)) is not value:
+        return classify(own)
     if isinstance(value, np.ufunc):
         return "library", f"numpy.{value.__name__}"
     if callable(value) and getattr(value, "__module__", None) in _LIBRARIES and hasattr(value, "__name__"):
@@ -260,10 +255,8 @@ def define(function: FunctionType) -> Definition:
     positional = code.co_varnames[: code.co_argcount]
     defaults = [*zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)]
     defaults += (function.__kwdefaults__ or {}).items()
-    places = [(line, start) for line, _, start, end in code.co_positions() if line and start is not None and end]
-    inside = max(places, default=None)
-    text = _sources.get(function) or _read_source(function)
-    return Definition(code.co_filename, text, code.co_name, code.co_firstlineno, inside, Scope(function), defaults)
+    file, text, line, inside = _source.locate(function)
+    return Definition(file, text, code.co_name, line, inside, Scope(function), defaults)
 
 
 def remember(function: FunctionType, freeze: bool) -> FunctionType:
@@ -272,7 +265,7 @@ def remember(function: FunctionType, freeze: bool) -> FunctionType:
     With `freeze`, so are its globals and its closure.
     """
     with contextlib.suppress(LookupError):  # Compiling it will report that.
-        _read_source(function)
+        _source.locate(function)
     if not freeze:
         return function
     code, scope = function.__code__, Scope(function)
@@ -285,58 +278,7 @@ def remember(function: FunctionType, freeze: bool) -> FunctionType:
     closure = zip(code.co_freevars, function.__closure__ or (), strict=True)
     cells = tuple(CellType(*found) if (found := now(name)) else cell for name, cell in closure)
     frozen = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, cells)
-    names = {name for inner in _nested(code) for name in inner.co_names}
+    names = {name for inner in _source.nested(code) for name in inner.co_names}
     frozen.__dict__["_kdrv_frozen"] = {name: found[0] for name in names if (found := now(name))}
     frozen.__kwdefaults__ = function.__kwdefaults__
-    if function in _sources:
-        _sources[frozen] = _sources[function]
     return frozen
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    """A function's code, and that of the functions within it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _read_source(function: FunctionType) -> str:
-    code = function.__code__
-    linecache.checkcache(code.co_filename)
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if not text:
-        raise LookupError(f"kdrv compiles a function from its source, and `{code.co_filename}` has none to read")
-    if _was_written_lately(code.co_filename) and not _compiles_to(text, code):
-        raise LookupError(f"`{code.co_filename}` has changed since it was imported")
-    _sources[function] = text
-    return text
-
-
-def _was_written_lately(file: str) -> bool:
-    try:
-        # A file's clock is coarser than the process's.
-        return os.stat(file).st_mtime > _LOADED_AT - 2
-    except OSError:
-        return False
-
-
-def _compiles_to(text: str, code: CodeType) -> bool:
-    if any(name.startswith("@py") for name in code.co_names):
-        return True  # pytest has rewritten its assertions, so no source would match.
-    return _fingerprint(code) in _fingerprints(code.co_filename, text)
-
-
-@functools.lru_cache(maxsize=1)
-def _fingerprints(file: str, text: str) -> list[tuple[object, ...]]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = compile(text, file, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError):
-        return []
-    return [_fingerprint(code) for code in _nested(module)]
-
-
-def _fingerprint(code: CodeType) -> tuple[object, ...]:
-    constants = [(type(constant), constant) for constant in code.co_consts if not isinstance(constant, CodeType)]
-    return code.co_name, code.co_firstlineno, code.co_code, code.co_names, code.co_freevars, constants

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from kdrv import _kdrv
 from kdrv._resolve import Form
-from kdrv.types import _Pointer, _Signature, _Type, void
+from kdrv.types import _Pointer, _Signature, Type, void
 
-Signature = str | _Signature | tuple[_Type, ...]
+Signature = str | _Signature | tuple[Type, ...]
 
 
 class Declared(NamedTuple):
@@ -15,13 +15,13 @@ class Declared(NamedTuple):
 
     text: str
     forms: tuple[Form, ...] | None
-    args: tuple[_Type, ...] | None = None
+    args: tuple[Type, ...] | None = None
 
 
 def declare(signature: object, pointers: bool = False) -> Declared:
     """With `pointers`, `CPointer(T)` is allowed, and becomes `T[::1]`."""
     result: str | None
-    if isinstance(signature, tuple) and all(isinstance(arg, _Type) for arg in signature):
+    if isinstance(signature, tuple) and all(isinstance(arg, Type) for arg in signature):
         result, args = "", signature
     elif isinstance(signature, _Signature):
         returned, args = signature.return_type, signature.args

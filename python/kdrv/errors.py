@@ -1,15 +1,99 @@
-"""kdrv's own exceptions. A bad call raises Python's usual ones: TypeError, ValueError, IndexError, MemoryError."""
+"""kdrv's exceptions and warnings. A bad call raises Python's usual ones: TypeError, ValueError, IndexError...
 
-__all__ = ["CompileError", "DeviceError", "Error"]
+Where Numba is imported too, each class that has one of Numba's names is caught, and filtered, as Numba's class.
+"""
+
+import sys
+
+__all__ = [
+    "CompileError",
+    "DeviceError",
+    "Error",
+    "LinkError",
+    "NumbaDeprecationWarning",
+    "NumbaError",
+    "NumbaInvalidConfigWarning",
+    "NumbaPendingDeprecationWarning",
+    "NumbaPerformanceWarning",
+    "NumbaWarning",
+    "TypingError",
+]
 
 
 class Error(Exception):
     """The base of kdrv's exceptions."""
 
 
-class CompileError(Error):
+class NumbaError(Error):
+    """Numba's name for the base of a compiler's errors."""
+
+    def __init__(self, *args: object) -> None:
+        _join_numba()
+        self.args = args
+
+
+class CompileError(NumbaError):
     """A kernel cannot be compiled. The message shows the line and the cause."""
 
 
 class DeviceError(Error):
     """There is no usable GPU, its driver reported a failure, or a kernel made an invalid access or deadlocked."""
+
+
+class LinkError(CompileError, RuntimeError):
+    """Foreign code cannot be read or compiled."""
+
+
+# kdrv types and lowers in one walk, so what Numba tells apart is one class here.
+TypingError = LoweringError = UnsupportedError = NumbaTypeError = NumbaValueError = CompileError
+
+
+class _Warning(Warning):
+    """Python lets a class gain a base only if its first one is written in Python too."""
+
+
+class NumbaWarning(_Warning):
+    """The base of kdrv's warnings."""
+
+    def __init__(self, *args: object) -> None:
+        _join_numba()
+        self.args = args
+
+
+class NumbaPerformanceWarning(NumbaWarning):
+    """A launch will work, but slowly: its grid is small, or it copies an array."""
+
+
+class NumbaInvalidConfigWarning(NumbaWarning):
+    """Options of `cuda.jit` do not go together."""
+
+
+class NumbaDeprecationWarning(NumbaWarning, DeprecationWarning):
+    """For programs that filter it. kdrv does not give it."""
+
+
+class NumbaPendingDeprecationWarning(NumbaWarning, PendingDeprecationWarning):
+    """For programs that filter it. kdrv does not give it."""
+
+
+class _KernelTypeError(CompileError, TypeError):
+    """A function cannot be a kernel, since it returns a value."""
+
+
+class _DeviceFunctionError(TypeError, RuntimeError):
+    """A device function was used as a kernel."""
+
+
+class _UnsupportedValueError(ValueError, NotImplementedError):
+    """An argument asks for what kdrv does not have."""
+
+
+def _join_numba() -> None:
+    """Makes our classes subclasses of Numba's, if it has been imported. kdrv never imports it."""
+    theirs = sys.modules.get("numba.core.errors")
+    if theirs is None or theirs.__name__ != "numba.core.errors":
+        return
+    for name in ("NumbaError", "TypingError", "NumbaWarning", "NumbaPerformanceWarning", "NumbaInvalidConfigWarning"):
+        own, other = globals()[name], getattr(theirs, name, None)
+        if other is not None and not issubclass(own, other):
+            own.__bases__ = (*own.__bases__, other)

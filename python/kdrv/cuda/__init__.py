@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from kdrv import types
+from kdrv import config, types
+from kdrv._resolve import Intrinsic as _Intrinsic
 from kdrv.cuda import bf16, cg, fp16, libdevice
 from kdrv.cuda._array import DeviceNDArray
 from kdrv.cuda._device import get_current_device, is_available, synchronize
@@ -31,6 +32,7 @@ __all__ = [
     "as_cuda_array",
     "bf16",
     "cg",
+    "config",
     "declare_device",
     "device_array",
     "device_array_like",
@@ -41,10 +43,13 @@ __all__ = [
     "is_cuda_array",
     "jit",
     "libdevice",
+    "literal_unroll",
     "synchronize",
     "to_device",
     "types",
 ]
+
+literal_unroll: _Any = _Intrinsic("numba.literal_unroll")
 
 _TYPES = {name: getattr(types, name) for name in types.__all__}
 globals().update(_TYPES | _INTRINSICS)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, overload
 from kdrv import _kdrv, _resolve
 from kdrv._signatures import Declared, Signature, declare
 from kdrv.cuda._foreign import links_of
-from kdrv.types import _named, _Type
+from kdrv.types import _named, Type
 
 Function = Callable[..., Any]
 
@@ -51,7 +51,7 @@ class Dispatcher:
             self._overloads = _kdrv.Overloads(function, _positional_parameters(function), flat, options)
 
     @property
-    def overloads(self) -> dict[tuple[_Type, ...], Overload]:
+    def overloads(self) -> dict[tuple[Type, ...], Overload]:
         """The kernel at each signature that has been declared or launched, by the types of its arguments."""
         if self._overloads is None:
             return {}
@@ -106,7 +106,7 @@ def jit(func_or_sig: Any = None, **options: Any) -> Any:
     if "link" in options:
         options["link"] = links_of(options["link"])
     _kdrv.check_options(options)
-    if callable(func_or_sig) and not isinstance(func_or_sig, _Type):
+    if callable(func_or_sig) and not isinstance(func_or_sig, Type):
         return Dispatcher(func_or_sig, [], options)
     given = [] if func_or_sig is None else func_or_sig if isinstance(func_or_sig, list) else [func_or_sig]
     signatures = [declare(signature) for signature in given]

@@ -1,0 +1,172 @@
+"""Finds the text that a function was compiled from: in its file, in a notebook's cell, or in what `exec` was given."""
+
+import collections
+import functools
+import linecache
+import os
+import sys
+import time
+import warnings
+import weakref
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+_LOADED_AT = time.time()
+
+
+class Located(NamedTuple):
+    """A text, the first line of a function in it, and a line and a column within that function's body."""
+
+    file: str
+    text: str
+    line: int
+    inside: tuple[int, int] | None
+
+
+# By the identity of a code object, since equal ones may come from different texts. Each entry goes with its code.
+_located: dict[int, Located] = {}
+_executed: dict[int, Any] = {}
+# The file names and the sources of the latest calls of `compile`, which does not tell what code it made.
+_compiled: collections.deque[tuple[str, Any]] = collections.deque(maxlen=256)
+_is_watching = False
+
+
+def locate(function: FunctionType) -> Located:
+    """Raises LookupError if the source cannot be had. Once found it is kept, since a file may be edited later."""
+    code = function.__code__
+    if id(code) not in _located:
+        keep(code, _in_file(code, function.__globals__) or _in_generated(code))
+    return _located[id(code)]
+
+
+def keep(code: CodeType, located: Located) -> None:
+    _attach(_located, code, located)
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of the functions within it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
+
+
+def watch_generated_code() -> None:
+    """From now on, keep the source of each function that `exec`, `eval` or `compile` makes."""
+    global _is_watching
+    if not _is_watching:
+        _is_watching = True
+        sys.addaudithook(_audit)
+
+
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    if event == "compile":
+        source, file = args
+        if isinstance(source, bytes | str):
+            words = (b"def", b"lambda") if isinstance(source, bytes) else ("def", "lambda")
+            if not any(word in source for word in words):  # type: ignore[operator]
+                return
+        if source is not None and isinstance(file, str) and file != _PROBE and not os.path.isfile(file):
+            _compiled.append((file, source))
+    elif event == "exec" and _compiled and isinstance(args[0], CodeType):
+        file, source = _compiled[-1]
+        if file == args[0].co_filename:
+            # A guess, which `_in_generated` checks.
+            for code in nested(args[0]):
+                _attach(_executed, code, source)
+
+
+def _attach(table: dict[int, Any], code: CodeType, value: object) -> None:
+    if id(code) not in table:
+        table[id(code)] = value
+        weakref.finalize(code, table.pop, id(code), None).atexit = False
+
+
+def _in_file(code: CodeType, names: dict[str, Any]) -> Located | None:
+    file = code.co_filename
+    earlier = "".join(linecache.getlines(file, names))
+    linecache.checkcache(file)
+    text = "".join(linecache.getlines(file, names))
+    if not text and not earlier:
+        return None
+    is_rewritten = any(name.startswith("@py") for name in code.co_names)  # By pytest, so no source would match.
+    is_file = os.path.isfile(file)
+    if text and (is_rewritten or (is_file and not _was_written_lately(file))):
+        return _at(file, text, code)
+    for candidate in (text, earlier):
+        if _twin(code, candidate):
+            return _at(file, candidate, code)
+    if is_file or not text:
+        raise LookupError(f"`{file}` has changed since it was imported")
+    # A notebook compiles a cell in pieces, which may change the code. But anyone may use a name such as `<string>`.
+    return None if file == "<string>" or id(code) in _executed and not _is_tree(code) else _at(file, text, code)
+
+
+def _is_tree(code: CodeType) -> bool:
+    return not isinstance(_executed[id(code)], str | bytes)
+
+
+def _in_generated(code: CodeType) -> Located:
+    file = code.co_filename
+    sources = [_executed.get(id(code)), *(source for name, source in reversed(list(_compiled)) if name == file)]
+    if file == "<string>" and sys.argv[:1] == ["-c"] and len(sys.orig_argv) > len(sys.argv):
+        sources.append(sys.orig_argv[-len(sys.argv)])
+    for source in filter(None, sources):
+        text = _text_of(source)
+        if twin := _twin(code, text, same_line=isinstance(source, str | bytes)):
+            return _at(file, text, twin)
+    remedy = "" if _is_watching else "; for code that `exec` makes, call `kdrv.install()` first"
+    raise LookupError(f"kdrv compiles a function from its source, and `{file}` has none to read{remedy}")
+
+
+def _text_of(source: Any) -> str:
+    if isinstance(source, str | bytes):
+        text = source if isinstance(source, str) else source.decode(errors="replace")
+        return text.lstrip(" \t")  # As `eval` does.
+    import ast
+
+    return ast.unparse(source) if isinstance(source, ast.AST) else ""
+
+
+def _at(file: str, text: str, code: CodeType) -> Located:
+    places = [(line, start) for line, _, start, end in code.co_positions() if line and start is not None and end]
+    return Located(file, text, code.co_firstlineno, max(places, default=None))
+
+
+def _was_written_lately(file: str) -> bool:
+    try:
+        # A file's clock is coarser than the process's.
+        return os.stat(file).st_mtime > _LOADED_AT - 2
+    except OSError:
+        return False
+
+
+def _twin(code: CodeType, text: str, same_line: bool = True) -> CodeType | None:
+    """The code in `text` that does what `code` does."""
+    wanted = _fingerprint(code)
+    twins = [other for other in _codes_in(text) if other.co_name == code.co_name and _fingerprint(other) == wanted]
+    twins = [other for other in twins if other.co_firstlineno == code.co_firstlineno or not same_line]
+    return twins[0] if twins else None
+
+
+_PROBE = "<kdrv>"
+
+
+@functools.lru_cache(maxsize=2)
+def _codes_in(text: str) -> list[CodeType]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(nested(compile(text, _PROBE, "exec", dont_inherit=True)))
+    except (SyntaxError, ValueError):
+        return []
+
+
+def _fingerprint(code: CodeType) -> tuple[object, ...]:
+    constants = [_fingerprint(item) if isinstance(item, CodeType) else _spelling(item) for item in code.co_consts]
+    return code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
+
+
+def _spelling(constant: object) -> object:
+    """Tells 1 from 1.0, and 0.0 from -0.0."""
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else repr(constant)

@@ -30,12 +30,29 @@ pub struct KernelOptions {
     /// Whether Python numbers take the type of the other operand, as in NumPy 2.
     #[serde(skip_serializing_if = "is_default")]
     pub weak_literals: bool,
+    /// The most registers that a thread may have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_registers: Option<u32>,
+    /// The most threads of a block, then the least blocks of a multiprocessor, then the most blocks of a cluster.
+    #[serde(skip_serializing_if = "is_default")]
+    pub launch_bounds: Vec<u32>,
 }
 
 impl Default for KernelOptions {
     fn default() -> KernelOptions {
         let (fastmath, pipeline, debug, lineinfo, boundscheck, weak_literals) = Default::default();
-        KernelOptions { fastmath, pipeline, fma: true, debug, lineinfo, boundscheck, weak_literals }
+        let (max_registers, launch_bounds) = Default::default();
+        KernelOptions {
+            fastmath,
+            pipeline,
+            fma: true,
+            debug,
+            lineinfo,
+            boundscheck,
+            weak_literals,
+            max_registers,
+            launch_bounds,
+        }
     }
 }
 

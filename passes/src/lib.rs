@@ -15,7 +15,7 @@ mod tune;
 
 pub use advice::{Advice, advise};
 pub use analysis::describe_indices;
-pub use lower::{Checks, to_gpu, to_host, to_nvvm};
+pub use lower::{Checks, limit_resources, to_gpu, to_host, to_nvvm};
 pub use pass::{Pass, PassContext, Pipeline, Remark};
 pub use prepare::prepare;
 pub use registry::{PASSES, PIPELINES, UPSTREAM_PASSES};

@@ -5,4 +5,4 @@ mod gpu;
 mod llvm;
 
 pub use gpu::{Checks, to_gpu};
-pub use llvm::{to_host, to_nvvm};
+pub use llvm::{limit_resources, to_host, to_nvvm};

@@ -25,6 +25,10 @@ def tolerated() -> Iterator[None]:
         _imports_under_way -= 1
 
 
+def is_tolerated() -> bool:
+    return _imports_under_way > 0
+
+
 class Absent:
     def __init__(self, name: str) -> None:
         self.__name = name
@@ -33,7 +37,7 @@ class Absent:
         return f"<absent {self.__name}>"
 
     def __use(self) -> "Absent":
-        if not _imports_under_way:
+        if not is_tolerated():
             used.append(self.__name)
             raise UsesInternals(self.__name)
         return self

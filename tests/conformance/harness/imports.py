@@ -1,6 +1,7 @@
 """Decides what an import gives in a conformance run: kdrv's own object, a stand-in, or a placeholder."""
 
 import builtins
+import contextlib
 import importlib
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,8 @@ from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
-from harness import SUITE, absent
+import kdrv
+from harness import SUITE, absent, stand_ins
 
 _NUMBA = ("numba", "numba_cuda", "llvmlite")
 # Packages that a file may import for the sake of a few of its tests.
@@ -37,8 +39,6 @@ def refuse_numba(event: str, arguments: tuple[Any, ...]) -> None:
 
 class SuiteLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        from harness import stand_ins
-
         with absent.tolerated():
             super().exec_module(module)
         vars(module).update(stand_ins.OVERRIDES.get(module.__name__, {}))
@@ -67,21 +67,41 @@ def _is_suite(module: str) -> bool:
 
 def _existing(module: str) -> ModuleType | None:
     try:
-        return importlib.import_module(module)
+        return _lenient(importlib.import_module(module), module)
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):
             raise
         return None
 
 
+def _lenient(module: ModuleType, path: str) -> ModuleType:
+    """Lets a file of the suite name what `module` lacks, but only while that file is being imported."""
+    usual = vars(module).get("__getattr__")
+
+    def attribute(name: str) -> object:
+        try:
+            if usual:
+                return usual(name)
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        except (AttributeError, ImportError):
+            asker = sys._getframe(1).f_globals.get("__name__", "")
+            if absent.is_tolerated() and _is_suite(asker) and not name.startswith("__"):
+                return stand_ins.find(f"{path}.{name}")
+            raise
+
+    if path.startswith("numba") and not _is_suite(path) and getattr(usual, "__module__", None) != __name__:
+        vars(module)["__getattr__"] = attribute
+    return module
+
+
 def _member(module: str, name: str) -> object:
     """kdrv's own comes first, so a stand-in never hides the product."""
-    from harness import stand_ins
-
     path = f"{module}.{name}"
     if (owner := _existing(module)) is not None:
-        if hasattr(owner, name):
-            return getattr(owner, name)
+        # The alias raises ImportError for what only Numba itself has.
+        with contextlib.suppress(AttributeError, ImportError):
+            found = getattr(owner, name)
+            return _lenient(found, path) if isinstance(found, ModuleType) else found
         if inner := _existing(path):
             return inner
     return stand_ins.find(path)
@@ -98,8 +118,9 @@ def _import_for_tests(
     if level or package not in ("numba", *_OPTIONAL) or not _is_suite((globals or {}).get("__name__", "")):
         return _import(name, globals, locals, fromlist, level)
     if not fromlist:
-        _existing(name)
-        return _existing(package) or absent.Absent(package)
+        parts = name.split(".")
+        found = [_existing(".".join(parts[: count + 1])) for count in range(len(parts))]
+        return found[0] or absent.Absent(package)
     if "*" in fromlist:
         return _import(name, globals, locals, fromlist, level)
     return SimpleNamespace(**{member: _member(name, member) for member in fromlist})
@@ -113,8 +134,8 @@ def install() -> None:
     kept = [finder for finder in sys.meta_path if type(finder).__module__ != "_numba_cuda_redirector"]
     sys.meta_path[:] = [WithoutNumba if finder is PathFinder else finder for finder in kept]
 
-    import kdrv
-
     kdrv.install()
+    for switch, value in stand_ins.SWITCHES.items():
+        vars(kdrv.config).setdefault(switch, value)
     sys.meta_path.insert(0, SuiteFinder)
     builtins.__import__ = _import_for_tests

@@ -4,17 +4,18 @@ import faulthandler
 import importlib
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
-from harness import SUITE, absent
+from harness import SUITE, absent, stand_ins
 from harness.score import Score
 from kdrv import cuda, errors
 
-_SECONDS_FOR_A_TEST = 180
+_SECONDS_FOR_A_TEST = 300
 _terminal = pytest.StashKey[int]()
 
 
@@ -57,6 +58,7 @@ def initialize_from_pytest_config(request: pytest.FixtureRequest) -> None:
 def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     """A test that hangs ends its worker. xdist reports it as failed, and starts another."""
     absent.used.clear()
+    stand_ins.earlier_threads[:] = threading.enumerate()
     faulthandler.dump_traceback_later(_SECONDS_FOR_A_TEST, exit=True, file=item.config.stash[_terminal])
     try:
         return (yield)

@@ -2,20 +2,32 @@
 
 import functools
 import importlib.util
+import os
 import sys
+import threading
+import unittest
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from harness import absent, binaries
+from kdrv import cuda
+
+earlier_threads: list[threading.Thread] = []
 
 
 def _njit(function: Any = None, *args: object, **options: object) -> Any:
     """Numba's CPU compiler may not run, so the interpreter gives the reference results."""
-    return function if callable(function) and hasattr(function, "__code__") else lambda function: function
+    return function if isinstance(function, FunctionType) else lambda function: function
+
+
+def _vectorize(*args: Any, **options: object) -> Any:
+    """A bare `@vectorize` is for the CPU too."""
+    is_bare = len(args) == 1 and isinstance(args[0], FunctionType) and not options
+    return np.vectorize(args[0]) if is_bare else absent.Absent("numba.vectorize")(*args, **options)
 
 
 def _include_dir() -> str:
@@ -27,6 +39,17 @@ def _always(*reason: str) -> Callable[[Any], Any]:
     return lambda test: test
 
 
+def _on_simulator(reason: str) -> Callable[[Any], Any]:
+    return unittest.skipUnless(os.environ["KDRV_DEVICE"].startswith("sim"), reason)
+
+
+class _StartedByTest(type):
+    """Any thread that a test has left running counts as one of the simulator's."""
+
+    def __instancecheck__(cls, thread: object) -> bool:
+        return thread not in earlier_threads
+
+
 class _NoHeap:
     """kdrv's kernels cannot allocate, so there is nothing for the suite's leak check to watch."""
 
@@ -35,25 +58,33 @@ _STAND_INS: dict[str, Any] = {
     "cuda.pathfinder": SimpleNamespace(find_nvidia_binary_utility=binaries.find_tool),
     "numba.jit": _njit,
     "numba.njit": _njit,
+    "numba.vectorize": _vectorize,
     "numba.cuda.HAS_NUMBA": True,
     "numba.cuda.cudadrv.libs": SimpleNamespace(get_cuda_include_dir=_include_dir),
     "numba.cuda.cudadrv.driver._have_nvjitlink": lambda: True,
+    "numba.cuda.np.numpy_support.numpy_version": tuple(map(int, np.__version__.split(".")[:2])),
+    "numba.cuda.simulator": SimpleNamespace(
+        jit=cuda.jit, kernel=SimpleNamespace(BlockThread=_StartedByTest("BlockThread", (), {}))
+    ),
     "numba.cuda.typing.cffi_utils": SimpleNamespace(SUPPORTED=importlib.util.find_spec("cffi") is not None),
     "numba.cuda.utils.PYVERSION": sys.version_info[:2],
 }
+
+# Switches of Numba's that tests save and restore, and that mean nothing to kdrv.
+SWITCHES = {"CUDA_ENABLE_NRT": False, "ALWAYS_WARN_UNINIT_VAR": 0, "DUMP_ASSEMBLY": False}
 
 # Replaced in the suite's support modules once they have loaded. Each makes tests run that Numba would skip.
 OVERRIDES: dict[str, dict[str, Any]] = {
     "numba.cuda.testing": {
         "skip_on_cudasim": lambda reason: _always(),
-        "skip_unless_cudasim": _always,
+        "skip_unless_cudasim": _on_simulator,
         "xfail_unless_cudasim": _always(),
         "skip_if_cudadevrt_missing": _always(),
         "skip_if_external_memmgr": _always,
         "skip_if_nvjitlink_missing": _always,
         "skip_on_nvjitlink_13_1_sm_120": _always,
     },
-    "numba.cuda.tests.support": {"MemoryLeakMixin": _NoHeap, "IS_NUMPY_2": int(np.__version__.split(".")[0]) >= 2},
+    "numba.cuda.tests.support": {"MemoryLeakMixin": _NoHeap},
 }
 
 

@@ -11,7 +11,7 @@ mod nvvm_threads;
 use kdrv_dialects::{Attr, Block, Builder, Module, Op, OpSpec, Type, Value};
 
 pub use host::to_host;
-pub use nvvm::to_nvvm;
+pub use nvvm::{limit_resources, to_nvvm};
 
 use super::emit::{Emit, INTERNAL, SHARED};
 use crate::Result;

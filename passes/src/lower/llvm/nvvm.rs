@@ -1,6 +1,7 @@
 //! The GPU's back end.
 
-use kdrv_dialects::{Attr, Builder, CacheHint, Module, Op, OpSpec, Scalar, Type, Value};
+use kdrv_dialects::{Attr, Builder, CacheHint, KernelOptions, Module, Op, OpSpec, Scalar, Type, Value};
+use kdrv_runtime::LaunchRule;
 
 use super::{
     BackEnd, INDICES, Native, call, call_defined, flushes_denormals, function, is_kernel, lower, nvvm_threads,
@@ -38,6 +39,22 @@ pub fn to_nvvm(module: &mut Module, _context: &mut PassContext) -> Result {
     lower(module, &Nvvm)
 }
 
+/// Gives a kernel's `llvm.func` the limits that its options ask for.
+#[doc(hidden)]
+pub fn limit_resources(function: Op<'_>, options: &KernelOptions, as_written: bool) {
+    if let Some(most) = options.max_registers {
+        function.set_attr("nvvm.maxnreg", &Attr::i32(most as usize));
+    }
+    // The bounds are of the block that was written, which a tuned launch does not have.
+    let bounds = if as_written { &options.launch_bounds[..] } else { &[] };
+    if let Some(&threads) = bounds.first() {
+        function.set_attr("nvvm.maxntid", &Attr::I32s(vec![threads as i32, 1, 1]));
+    }
+    for (name, &blocks) in ["nvvm.minctasm", "nvvm.cluster_max_blocks"].into_iter().zip(bounds.iter().skip(1)) {
+        function.set_attr(name, &Attr::i32(blocks as usize));
+    }
+}
+
 impl BackEnd for Nvvm {
     fn function<'m>(&self, b: Builder<'m>, source: Op<'m>) -> (Op<'m>, Vec<Value<'m>>) {
         let types: Vec<_> = source.body().arguments().iter().map(|value| value.ty()).collect();
@@ -45,6 +62,9 @@ impl BackEnd for Nvvm {
         let function = function(b, &source.symbol().unwrap_or_default(), ty, Some(body));
         if is_kernel(source) {
             function.set_attr("nvvm.kernel", &Attr::Unit);
+            if let Ok(entry) = source.entry() {
+                limit_resources(function, &entry.options, entry.rule == LaunchRule::AsWritten);
+            }
         } else {
             // It may hold a barrier.
             function.set_attr("convergent", &Attr::Unit);

@@ -7,7 +7,9 @@ use kdrv_frontend::{Function, Uses};
 use kdrv_runtime::{Arg, LaunchShape, Signature};
 
 use crate::{
-    Arch, Error, ErrorKind, Kernel, Output, Source, Stage, from_mlir, from_python,
+    Arch, Error, ErrorKind, Kernel, Output, Source, Stage,
+    cache::Cache,
+    from_mlir, from_python,
     pipeline::{self, CustomPass, Listing, Pipeline},
     stack::with_room,
     toolkit::Toolkit,
@@ -28,6 +30,7 @@ pub struct Compiler {
     pub(crate) tune_always: bool,
     pub(crate) custom_passes: Vec<CustomPass>,
     pub(crate) toolkit: Toolkit,
+    pub(crate) cache: Option<Cache>,
 }
 
 impl Compiler {
@@ -36,7 +39,7 @@ impl Compiler {
         Self::default()
     }
 
-    /// The defaults, as `KDRV_PIPELINE` and `KDRV_TUNE` change them.
+    /// The defaults, as `KDRV_PIPELINE` and `KDRV_TUNE` change them, with the cache on disk that `KDRV_CACHE_DIR` names.
     pub fn from_env() -> Result<Self, Error> {
         let read = |name| env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.display().to_string());
         let tune_always = match read("KDRV_TUNE").as_deref() {
@@ -44,7 +47,14 @@ impl Compiler {
             Some("always") => true,
             Some(other) => return Err(Error::unknown("KDRV_TUNE setting", other, ["auto", "always"])),
         };
-        Ok(Self { fallback_pipeline: read("KDRV_PIPELINE"), tune_always, ..Self::default() })
+        let cache = Cache::from_env()?;
+        Ok(Self { fallback_pipeline: read("KDRV_PIPELINE"), tune_always, cache, ..Self::default() })
+    }
+
+    /// Neither reads nor writes the cache on disk.
+    #[doc(hidden)]
+    pub fn without_cache(self) -> Self {
+        Self { cache: None, ..self }
     }
 
     /// Runs these pipelines and passes, separated by commas, in place of each kernel's own.

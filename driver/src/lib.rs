@@ -31,6 +31,7 @@
 #![warn(missing_docs)]
 
 mod arch;
+mod cache;
 mod compiler;
 mod error;
 mod explain;

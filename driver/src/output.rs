@@ -52,7 +52,7 @@ impl Remark {
 
     /// The name of the pass.
     pub fn pass(&self) -> &str {
-        self.0.pass
+        &self.0.pass
     }
 
     /// Whether the pass changed the entry.

@@ -46,6 +46,11 @@ impl Recipe {
         Ok(Self { compiler: compiler.clone(), source, given, stage, arch, entries, untuned })
     }
 
+    /// The module as it was given.
+    pub(crate) fn text(&self) -> &str {
+        &self.given
+    }
+
     pub(crate) fn entry(&self) -> &Entry {
         &self.entries[0].1
     }

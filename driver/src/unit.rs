@@ -8,7 +8,7 @@ use kdrv_runtime::{Artifact, ArtifactKernel, Facts};
 
 use crate::{
     Arch, Compiler, Error, ErrorKind, Linkage, Output, Remark, Stage, foreign,
-    llvm::{DeviceModule, HostCode},
+    llvm::{self, DeviceModule},
     pipeline::{self, Pipeline, check},
 };
 
@@ -194,11 +194,16 @@ impl Unit {
         self.llvm(compiler)?.into_ptx()
     }
 
-    /// From `gpu`.
-    pub(crate) fn host_code(&mut self) -> Result<HostCode, Error> {
+    /// At `nvvm`.
+    pub(crate) fn calls_libdevice(&self) -> bool {
+        self.module.body().ops().into_iter().filter_map(Op::symbol).any(|symbol| symbol.starts_with("__nv_"))
+    }
+
+    /// From `gpu`: an object file, and the functions that it calls.
+    pub(crate) fn host_object(&mut self) -> Result<(Vec<u8>, Vec<String>), Error> {
         kdrv_passes::to_host(&mut self.module, &mut self.context)?;
         check(&mut self.module)?;
-        HostCode::new(&self.module)
+        llvm::host_object(&self.module)
     }
 
     fn llvm(&self, compiler: &Compiler) -> Result<DeviceModule, Error> {

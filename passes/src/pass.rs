@@ -1,6 +1,7 @@
 //! What a pass is, and what it is told and reports.
 
 use kdrv_dialects::{Module, Op, Span};
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::kernel::Kernel;
@@ -31,10 +32,10 @@ pub struct PassContext {
 }
 
 /// What a pass did to an entry, or why it did not.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
     pub entry: String,
-    pub pass: &'static str,
+    pub pass: String,
     pub applied: bool,
     pub message: String,
     pub span: Option<Span>,
@@ -55,7 +56,7 @@ impl PassContext {
         message: String,
     ) {
         let entry = kernel.op.symbol().unwrap_or_default();
-        let remark = Remark { entry, pass, applied, message, span: at.location().span() };
+        let remark = Remark { entry, pass: pass.into(), applied, message, span: at.location().span() };
         if !self.remarks.contains(&remark) {
             self.remarks.push(remark);
         }

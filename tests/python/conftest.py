@@ -11,6 +11,8 @@ from kdrv import _kdrv
 
 # Small enough for the simulator. Without KDRV_TUNE=always, set a size above 2^18 to reach the tuned code.
 os.environ.setdefault("HAZARD_SIZE", "20_003")
+# Every test compiles what it runs.
+os.environ.setdefault("KDRV_CACHE_MB", "0")
 
 
 @pytest.fixture

@@ -156,7 +156,7 @@ fn notes(remarks: Vec<kdrv_passes::Remark>, advice: Vec<kdrv_passes::Advice>) ->
             Some((why, remedy)) => (why.to_owned(), Some(remedy.to_owned())),
             None => (remark.message, None),
         };
-        let label = if remark.applied { remark.pass.to_owned() } else { format!("{} declined", remark.pass) };
+        let label = if remark.applied { remark.pass.clone() } else { format!("{} declined", remark.pass) };
         Note { place: place(remark.span), label, message, help }
     });
     let advice = advice.into_iter().map(|advice| Note {

@@ -16,7 +16,7 @@ use llvm_sys::{
 
 use super::{
     half_conversions, half_rounding,
-    machine::Machine,
+    machine::{Machine, register_host},
     module::{Module, take_error},
 };
 use crate::Error;
@@ -33,28 +33,31 @@ unsafe impl Send for HostCode {}
 // SAFETY: as above.
 unsafe impl Sync for HostCode {}
 
-impl HostCode {
-    /// Compiles a module that `kdrv_passes::to_host` has lowered.
-    pub(crate) fn new(host: &kdrv_dialects::Module) -> Result<Self, Error> {
-        let mut module = Module::translate(host, Machine::host()?)?;
-        module.verify()?;
-        half_rounding::round_once(&mut module);
-        module.run_passes("default<O1>")?;
+/// Compiles a module that `kdrv_passes::to_host` has lowered. Gives an object file, and the functions that it calls.
+pub(crate) fn host_object(host: &kdrv_dialects::Module) -> Result<(Vec<u8>, Vec<String>), Error> {
+    let mut module = Module::translate(host, Machine::host()?)?;
+    module.verify()?;
+    half_rounding::round_once(&mut module);
+    module.run_passes("default<O1>")?;
+    let imports =
+        module.functions().filter(|function| function.is_imported()).map(|function| function.name()).collect();
+    Ok((module.emit(LLVMCodeGenFileType::LLVMObjectFile)?, imports))
+}
 
+impl HostCode {
+    /// Loads what `host_object` gave, in this process or in another.
+    pub(crate) fn load(object: &[u8], imports: &[String]) -> Result<Self, Error> {
         // What is in neither table, such as `memset`, the JIT looks for in the process.
-        let imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());
-        let mut symbols: Vec<_> =
-            imports.filter_map(|name| sim::symbol(&name).map(|address| (name, address))).collect();
+        let mut symbols: Vec<_> = imports.iter().filter_map(|name| Some((name.clone(), sim::symbol(name)?))).collect();
         symbols.extend(half_conversions::all().map(|(name, address)| (name.to_owned(), address)));
         symbols.extend(half_rounding::helpers());
-
-        let object = module.emit(LLVMCodeGenFileType::LLVMObjectFile)?;
-        Self::load(&object, &symbols).map_err(Error::internal)
+        Self::link(object, &symbols).map_err(Error::internal)
     }
 
-    fn load(object: &[u8], symbols: &[(String, *const ())]) -> Result<Self, String> {
+    fn link(object: &[u8], symbols: &[(String, *const ())]) -> Result<Self, String> {
+        register_host();
         let mut jit = ptr::null_mut();
-        // SAFETY: a null builder asks for the defaults, and `Machine::host` has registered the target.
+        // SAFETY: a null builder asks for the defaults, and the target is registered.
         unsafe { take_error(LLVMOrcCreateLLJIT(&mut jit, ptr::null_mut()))? };
         let code = Self { jit, complaint: Box::default() };
 

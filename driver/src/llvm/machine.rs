@@ -20,31 +20,12 @@ impl Machine {
             LLVMInitializeNVPTXAsmPrinter();
         });
         let features = format!("+ptx{}", arch.ptx_version());
-        Self::new("nvptx64-nvidia-cuda", &arch.to_string(), &features, LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive)
+        Self::new("nvptx64-nvidia-cuda", &arch.to_string(), &features, LLVMCodeGenOptLevel::LLVMCodeGenLevelLess)
     }
 
     pub(super) fn host() -> Result<Self, Error> {
-        static REGISTER: Once = Once::new();
-        // SAFETY: as in `gpu`.
-        REGISTER.call_once(|| unsafe {
-            #[cfg(target_arch = "x86_64")]
-            {
-                LLVMInitializeX86TargetInfo();
-                LLVMInitializeX86Target();
-                LLVMInitializeX86TargetMC();
-                LLVMInitializeX86AsmPrinter();
-            }
-            #[cfg(target_arch = "aarch64")]
-            {
-                LLVMInitializeAArch64TargetInfo();
-                LLVMInitializeAArch64Target();
-                LLVMInitializeAArch64TargetMC();
-                LLVMInitializeAArch64AsmPrinter();
-            }
-        });
-        // SAFETY: each function returns a fresh message, which is ours to free.
-        let [triple, cpu, features] = [LLVMGetDefaultTargetTriple, LLVMGetHostCPUName, LLVMGetHostCPUFeatures]
-            .map(|get| unsafe { take_message(get()) });
+        register_host();
+        let [triple, cpu, features] = host_target();
         Self::new(&triple, &cpu, &features, LLVMCodeGenOptLevel::LLVMCodeGenLevelLess)
     }
 
@@ -81,4 +62,38 @@ impl Drop for Machine {
         // SAFETY: the machine is ours, and nothing uses it afterwards.
         unsafe { LLVMDisposeTargetMachine(self.0) }
     }
+}
+
+pub(super) fn register_host() {
+    static REGISTER: Once = Once::new();
+    // SAFETY: as in `Machine::gpu`.
+    REGISTER.call_once(|| unsafe {
+        #[cfg(target_arch = "x86_64")]
+        {
+            LLVMInitializeX86TargetInfo();
+            LLVMInitializeX86Target();
+            LLVMInitializeX86TargetMC();
+            LLVMInitializeX86AsmPrinter();
+        }
+        #[cfg(target_arch = "aarch64")]
+        {
+            LLVMInitializeAArch64TargetInfo();
+            LLVMInitializeAArch64Target();
+            LLVMInitializeAArch64TargetMC();
+            LLVMInitializeAArch64AsmPrinter();
+        }
+    });
+}
+
+/// The triple, the processor and the features of this computer.
+pub(crate) fn host_target() -> [String; 3] {
+    // SAFETY: each function returns a fresh message, which is ours to free.
+    [LLVMGetDefaultTargetTriple, LLVMGetHostCPUName, LLVMGetHostCPUFeatures].map(|get| unsafe { take_message(get()) })
+}
+
+pub(crate) fn version() -> [u32; 3] {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: it only writes the three numbers.
+    unsafe { llvm_sys::core::LLVMGetVersion(&mut major, &mut minor, &mut patch) };
+    [major, minor, patch]
 }

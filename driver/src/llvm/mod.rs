@@ -4,6 +4,7 @@
 
 mod assembler_faults;
 mod fatal;
+mod gate;
 mod half_conversions;
 mod half_rounding;
 mod host;
@@ -12,5 +13,6 @@ mod machine;
 mod module;
 mod nvptx;
 
-pub(crate) use host::HostCode;
+pub(crate) use host::{HostCode, host_object};
+pub(crate) use machine::{host_target, version};
 pub(crate) use nvptx::DeviceModule;

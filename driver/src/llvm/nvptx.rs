@@ -2,11 +2,16 @@
 
 use llvm_sys::target_machine::LLVMCodeGenFileType;
 
-use super::{assembler_faults, libdevice, machine::Machine, module::Module};
+use super::{assembler_faults, gate, libdevice, machine::Machine, module::Module};
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
 /// Functions that the CUDA driver gives to every module.
 const SYSTEM_CALLS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"];
+
+/// kdrv's passes come before these and NVIDIA's assembler after, so they do little but inline libdevice, put local
+/// arrays in registers and hoist what `noalias` allows. `default<O3>` takes seven times as long, for code as fast.
+const PASSES: &str = "always-inline,globaldce,function(nvvm-intr-range,simplifycfg,sroa,early-cse,\
+                      loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,instsimplify,simplifycfg)";
 
 /// A module at the `llvm` stage.
 pub(crate) struct DeviceModule(Module);
@@ -22,9 +27,11 @@ impl DeviceModule {
         foreign: &[String],
     ) -> Result<Self, Error> {
         let mut module = Module::translate(nvvm, Machine::gpu(arch)?)?;
+        // SAFETY: the context is the module's own.
+        unsafe { gate::install(module.context()) };
         libdevice::link(&mut module, arch, toolkit)?;
         module.verify()?;
-        module.run_passes("default<O3>")?;
+        module.run_passes(PASSES)?;
         assembler_faults::avoid(&mut module);
 
         let mut imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());

@@ -16,8 +16,8 @@ pub use nvvm::{limit_resources, to_nvvm};
 use super::emit::{Emit, INTERNAL, SHARED};
 use crate::Result;
 
-const CONVERSIONS: &str = "convert-scf-to-cf,convert-math-to-llvm,convert-arith-to-llvm,convert-cf-to-llvm,\
-                           convert-ub-to-llvm,reconcile-unrealized-casts";
+const CONVERSIONS: &str =
+    "convert-scf-to-cf,convert-arith-to-llvm,convert-cf-to-llvm,convert-ub-to-llvm,reconcile-unrealized-casts";
 
 /// The `gpu` ops that read an index, in the order of the simulator's `Thread`, with their registers in PTX.
 const INDICES: [(&str, &str); 4] =
@@ -73,6 +73,10 @@ fn lower(module: &mut Module, back_end: &impl BackEnd) -> Result {
             lower_function(Builder::at_end(module.body(), source.location()), source, back_end)?;
         }
         container.erase();
+    }
+    // It takes long to set up, and few kernels need it.
+    if module.body().walk().iter().any(|op| op.name().starts_with("math.")) {
+        module.run_pipeline("convert-math-to-llvm")?;
     }
     module.run_pipeline(CONVERSIONS)?;
     for op in module.body().walk() {

@@ -25,8 +25,8 @@ const EXCEPTIONS: &str = "Exception ArithmeticError AssertionError AttributeErro
 const CONSTANTS: [(&str, f64); 5] =
     [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY), ("nan", f64::NAN)];
 
-/// Other paths to one module.
-const ALIASES: [(&str, &str); 7] = [
+/// Other paths to one module or function.
+const ALIASES: [(&str, &str); 10] = [
     ("kdrv", "numba"),
     ("_operator", "operator"),
     ("numba.cuda", "cuda"),
@@ -34,6 +34,9 @@ const ALIASES: [(&str, &str); 7] = [
     ("numba.core.types", "types"),
     ("cuda.types", "types"),
     ("numpy.core", "numpy"),
+    ("cuda.literal_unroll", "numba.literal_unroll"),
+    ("cuda.carray", "numba.carray"),
+    ("cuda.farray", "numba.farray"),
 ];
 
 /// The top-level modules that [`import`] knows.

@@ -1,6 +1,6 @@
 //! The library functions that work on more than numbers: sequences, arrays, times and vectors.
 
-use kdrv_dialects::{Diagnostic, Scalar};
+use kdrv_dialects::{BitsFn, Diagnostic, Scalar};
 
 use super::arrays::{self, Items};
 use super::call::{Call, Given};
@@ -12,7 +12,7 @@ use crate::object::Object;
 use crate::syntax::{BinOp, Name, Relation};
 use crate::typing;
 
-const NAMES: [&str; 16] = [
+const NAMES: [&str; 22] = [
     "builtins.len",
     "builtins.range",
     "builtins.enumerate",
@@ -24,11 +24,17 @@ const NAMES: [&str; 16] = [
     "builtins.any",
     "builtins.all",
     "builtins.ord",
+    "builtins.isinstance",
     "operator.getitem",
     "operator.setitem",
     "numpy.isnat",
     "numpy.transpose",
+    "numpy.ndindex",
+    "numpy.ndenumerate",
     "cffi.FFI.from_buffer",
+    "numba.literal_unroll",
+    "numba.carray",
+    "numba.farray",
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -42,9 +48,28 @@ fn ufunc_arity(path: &str) -> Option<(usize, usize)> {
     Some((inputs, if matches!(name, "divmod" | "frexp" | "modf") { 2 } else { 1 }))
 }
 
+/// As in Numba, `int` is int64 alone and `float` is float64. `None` if `class` is not one that a value can have.
+fn is_instance(value: &Value<'_>, class: &Value<'_>) -> Option<bool> {
+    match class {
+        Value::Static(Object::Library(path)) if **path == *"builtins.tuple" => Some(value.as_tuple().is_some()),
+        Value::Static(Object::Library(path)) if **path == *"builtins.range" => {
+            Some(matches!(value, Value::Group(GroupKind::Range, _)))
+        }
+        Value::Static(Object::Str(_)) => None,
+        _ => match arrays::dtype_of(class)? {
+            Dtype::Number(ty) => Some(matches!(value, Value::Number(number) if number.ty == ty)),
+            _ => None,
+        },
+    }
+}
+
 impl<'m> Emitter<'_, 'm> {
     /// The result of any library function, or `None` if `call` names none.
     pub(super) fn library_call(&mut self, call: &Call<'_, 'm>) -> Result<Option<Value<'m>>, Diagnostic> {
+        if let ("builtins.isinstance", [value @ Value::Group(GroupKind::Optional, _), _]) = (call.path, call.positional)
+        {
+            return Err(self.error(format!("`isinstance` needs a value of one type, not {}", value.describe())));
+        }
         let mut positional: Vec<_> = call.positional.iter().map(|value| self.plain(value)).collect();
         self.adapt_literal_arguments(call.path, &mut positional);
         let keywords: Vec<_> = call.keywords.iter().map(|(name, value)| (name.clone(), self.plain(value))).collect();
@@ -75,7 +100,9 @@ impl<'m> Emitter<'_, 'm> {
         }
         if let Some((items, rest)) =
             call.positional.split_first().and_then(|(first, rest)| Some((Items::of(first)?, rest)))
-            && ((module == "numpy" && names().any(|known| known == call.path) && name != "isnat")
+            && ((module == "numpy"
+                && names().any(|known| known == call.path)
+                && !matches!(name, "isnat" | "ndindex" | "ndenumerate"))
                 || (module == "builtins"
                     && items.rank() == 1
                     && rest.is_empty()
@@ -93,6 +120,9 @@ impl<'m> Emitter<'_, 'm> {
                 .iterator(GroupKind::Enumerate, &[items.value.clone(), self.cast(start, Scalar::I64).into()])
                 .map(Some);
         }
+        if matches!(name, "carray" | "farray") {
+            return self.array_at_pointer(call, name == "farray").map(Some);
+        }
         let refusal = || self.refuse_call(call);
         Ok(Some(match (call.path, self.positional(call)?) {
             ("builtins.len", [value]) => self.len(value).ok_or_else(refusal)?.into(),
@@ -108,6 +138,18 @@ impl<'m> Emitter<'_, 'm> {
             }
             ("builtins.zip", all) => self.iterator(GroupKind::Zip, all)?,
             ("builtins.reversed", all @ [_]) => self.iterator(GroupKind::Reversed, all)?,
+            ("numpy.ndindex", shape) => self.indices(shape)?,
+            ("numpy.ndenumerate", [array]) if let Some(items) = Items::of(array) => {
+                let indices =
+                    Value::Group(GroupKind::Indices, self.extents(&items).into_iter().map(Value::from).collect());
+                Value::Group(GroupKind::Zip, [indices, Value::wrapping(GroupKind::Flat, items)].into())
+            }
+            ("builtins.isinstance", [value, classes]) => {
+                let classes = classes.as_tuple().unwrap_or(std::slice::from_ref(classes));
+                let fits: Option<Vec<_>> = classes.iter().map(|class| is_instance(value, class)).collect();
+                Number::bool(fits.ok_or_else(refusal)?.contains(&true)).into()
+            }
+            ("builtins.isinstance", all) => return Err(self.arity(call.name, "2", all)),
             ("builtins.tuple", []) => Value::tuple(Vec::<Value>::new()),
             ("builtins.tuple", [value]) => Value::tuple(self.all_items(value).ok_or_else(refusal)?),
             ("builtins.sum", [value, start @ ..]) if start.len() <= 1 => {
@@ -133,6 +175,8 @@ impl<'m> Emitter<'_, 'm> {
                 self.write(&place, value).map(|()| Value::NONE)?
             }
             ("cffi.FFI.from_buffer", [array]) if array.is_array() => array.clone(),
+            // Every loop over a tuple whose items differ in type is unrolled.
+            ("numba.literal_unroll", [items]) if items.as_tuple().is_some() => items.clone(),
             (_, []) => return Err(self.arity(call.name, "1", &[])),
             _ => return Err(refusal()),
         }))
@@ -274,6 +318,9 @@ impl<'m> Emitter<'_, 'm> {
             });
         }
         self.arguments(call, [], [])?;
+        if call.path == "bit_count" {
+            return Ok(self.cast(Number::of(b.bits(BitsFn::Popc, number.emit(b))), number.ty).into());
+        }
         if call.path == "item" || !number.ty.is_complex() {
             return Ok(receiver.clone());
         }

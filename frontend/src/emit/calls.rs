@@ -8,7 +8,7 @@ use kdrv_runtime::ArgType;
 use super::call::Call;
 use super::closures::Closure;
 use super::value::{GroupKind, Leaf, Number, Shape, Value};
-use super::{Emitter, Parameter, Result, shape_of};
+use super::{Emitter, Result, shape_of};
 use crate::arguments::{self, Argument};
 use crate::object::{Foreign, Object, Prototype};
 use crate::syntax::{Expr, ExprKind, Name};
@@ -130,8 +130,7 @@ impl<'m> Emitter<'_, 'm> {
             }
         }
         values.extend(enclosed.iter().cloned().map(Some));
-        let shape = |value: &Option<Value>| value.as_ref().map_or(Parameter::Default, |v| Parameter::Passed(v.shape()));
-        let instance = self.instance(function, values.iter().map(shape).collect())?;
+        let instance = self.instance_for(function, &mut values)?;
         values.extend(instance.arrays.iter().map(|array| Some(self.captured_array(array))));
         let operands = self.emit_all(values.iter().flatten().flat_map(Value::leaves));
         let result = instance.result.expect("an instance to call has a result");
@@ -181,7 +180,9 @@ impl<'m> Emitter<'_, 'm> {
         let Some(best) = typing::best_declared(candidates) else {
             let shapes: Vec<_> = given.iter().map(|value| value.shape().to_string()).collect();
             let declared: Vec<_> = prototypes.iter().map(|p| p.parameters.to_string().replace("void", "")).collect();
-            let error = self.error(format!("no signature of `{}` takes ({})", function.name(), shapes.join(", ")));
+            let error = self.error(format!("no signature of `{}` takes these arguments", function.name()));
+            let error =
+                error.with_label(format!("Invalid use of types: called with parameters ({})", shapes.join(", ")));
             return Err(error.with_note(format!("it takes {}", declared.join(" or ")), function.span()));
         };
         let wanted = fitting[best].iter().flat_map(|(_, wanted)| wanted);

@@ -1,5 +1,8 @@
 //! A device function becomes one `simt.func` for each set of argument types.
 //!
+//! One that cannot be compiled from types alone, as when an argument is a shared array's shape, is compiled again with
+//! the constant integers of its call.
+//!
 //! A function that reaches itself is compiled again until its result is stable. At first that is unknown, and the
 //! paths that need it are passed over, as a loop passes over a variable that has no type yet.
 
@@ -8,7 +11,7 @@ use std::sync::Arc;
 
 use kdrv_dialects::{Attr, Builder, Diagnostic, Op};
 
-use super::value::Shape;
+use super::value::{Shape, Value};
 use super::{Emitter, Failure, Parameter, Result, Unit, remove_unused_values};
 use crate::Function;
 use crate::object::Captured;
@@ -55,6 +58,11 @@ impl<'m> Unit<'m> {
         }
     }
 
+    /// Removes all but the first `kept`, since the others may call a function that was given up.
+    fn forget_instances(&mut self, kept: usize) {
+        self.instances.drain(kept..).for_each(|stale| self.module.remove_symbol(&stale.symbol));
+    }
+
     fn new_symbol(&self, function: &Function) -> String {
         let stem = format!("{}.{}", self.symbol, function.name().trim_matches(['<', '>']));
         let mut symbols = [stem.clone()].into_iter().chain((1..).map(|count| format!("{stem}.{count}")));
@@ -64,8 +72,37 @@ impl<'m> Unit<'m> {
 }
 
 impl<'m> Emitter<'_, 'm> {
+    /// The instance that takes `values`, of which `None` is a default. The constants that it has built in are frozen.
+    pub(super) fn instance_for(
+        &mut self,
+        function: &Arc<Function>,
+        values: &mut Vec<Option<Value<'m>>>,
+    ) -> Result<Instance> {
+        let parameter =
+            |value: &Option<Value>| value.as_ref().map_or(Parameter::Default, |v| Parameter::Passed(v.shape()));
+        let frozen: Vec<_> = values.iter().map(|value| value.as_ref().map(Value::frozen)).collect();
+        let [general, special] = [&*values, &frozen].map(|values| values.iter().map(parameter).collect::<Vec<_>>());
+        // A recursion on `n - 1` would need an instance for every `n`.
+        if general == special || self.unit.frames.iter().any(|frame| frame.function.is(function)) {
+            return self.instance(function, general);
+        }
+        // Trying both ways at every level of a nest of calls would take exponential time.
+        if !self.unit.passes_constants {
+            let known = self.unit.instances.len();
+            match self.instance(function, general) {
+                Err(Failure::Error(_)) => self.unit.forget_instances(known),
+                other => return other,
+            }
+        }
+        let outer = std::mem::replace(&mut self.unit.passes_constants, true);
+        let instance = self.instance(function, special);
+        self.unit.passes_constants = outer;
+        *values = frozen;
+        instance
+    }
+
     /// The instance to call, whose result is known.
-    pub(super) fn instance(&mut self, function: &Arc<Function>, parameters: Vec<Parameter>) -> Result<Instance> {
+    fn instance(&mut self, function: &Arc<Function>, parameters: Vec<Parameter>) -> Result<Instance> {
         let is_wanted = |known: &Instance| known.function.is(function) && known.parameters == parameters;
         let instance = if let Some(known) = self.unit.instances.iter().find(|known| is_wanted(known)) {
             known.clone()
@@ -134,9 +171,8 @@ impl<'m> Emitter<'_, 'm> {
                     return Ok(false);
                 }
                 None if is_stable => {
-                    return Err(
-                        refusal("calls itself on every path").with_help("add a case that returns without the call")
-                    );
+                    let error = refusal("calls itself on every path").with_label("cannot type infer runaway recursion");
+                    return Err(error.with_help("add a case that returns without the call"));
                 }
                 Some(results) if is_stable => {
                     let module = self.unit.module;
@@ -148,9 +184,10 @@ impl<'m> Emitter<'_, 'm> {
                     remove_unused_values(body);
                     return Ok(true);
                 }
-                _ => self.unit.instances.drain(known..).for_each(|stale| self.unit.module.remove_symbol(&stale.symbol)),
+                _ => self.unit.forget_instances(known),
             }
         }
-        Err(refusal("returns a larger value with each call of itself, so its result has no one type"))
+        let error = refusal("returns a larger value with each call of itself");
+        Err(error.with_label("Return type of recursive function does not converge"))
     }
 }

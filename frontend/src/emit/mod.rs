@@ -72,6 +72,7 @@ pub fn emit_kernel(
         frames: Vec::new(),
         uses: Uses::default(),
         foreign_names: walk::Names::new(),
+        passes_constants: false,
         steps: 0,
     };
     let body = Emitter::new(&mut unit, function, globals, &shapes).and_then(|mut emitter| {
@@ -129,6 +130,8 @@ struct Unit<'m> {
     uses: Uses,
     /// The symbols that `uses` has a declaration of.
     foreign_names: walk::Names,
+    /// Whether a call's constant integers are compiled into its callee, which could not do without them.
+    passes_constants: bool,
     steps: usize,
 }
 
@@ -168,6 +171,8 @@ struct Emitter<'u, 'm> {
     block: Block<'m>,
     here: Range,
     variables: Variables<'m>,
+    /// What was last assigned to each variable, on any path.
+    assigned: Variables<'m>,
     /// The statements of the enclosing loops.
     loops: Vec<Range>,
     /// How many regions enclose `block`.
@@ -201,6 +206,7 @@ impl<'u, 'm> Emitter<'u, 'm> {
             block,
             here: def.name_range,
             variables: Variables::new(),
+            assigned: Variables::new(),
             loops: Vec::new(),
             depth: 0,
             deferred: None,
@@ -225,6 +231,10 @@ impl<'u, 'm> Emitter<'u, 'm> {
     fn thawed(&self, value: Value<'m>) -> Result<Value<'m>, Diagnostic> {
         match &value {
             Value::Static(object @ (Object::Int(_) | Object::Float(_) | Object::Typed(..))) => self.constant(object),
+            Value::Group(kind @ GroupKind::Tuple(_), items) => {
+                let items = items.iter().map(|item| self.thawed(item.clone()));
+                Ok(Value::Group(kind.clone(), items.collect::<Result<_, _>>()?))
+            }
             _ => Ok(value),
         }
     }

@@ -17,7 +17,7 @@ const ALLOCATORS: &str =
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn name(&mut self, name: &Name) -> Result<Value<'m>> {
         if self.locals.contains(name) {
-            return self.variables.get(name).cloned().ok_or_else(|| {
+            return self.variables.get(name).cloned().or_else(|| self.set_on_another_path(name)).ok_or_else(|| {
                 let error = self.error(format!("`{name}` is read before any value is assigned to it"));
                 Failure::Unset(error.with_help(format!("assign to `{name}` above this line")))
             });
@@ -26,6 +26,12 @@ impl<'m> Emitter<'_, 'm> {
             self.frozen.insert(name.clone(), self.global(name).ok_or_else(|| self.undefined(name))?);
         }
         Ok(self.constant(&self.frozen[name])?)
+    }
+
+    /// Zero, in a branch that may never run. In a loop or a recursion, the next attempt may know better.
+    fn set_on_another_path(&self, name: &Name) -> Option<Value<'m>> {
+        let is_settled = self.depth > 0 && self.loops.is_empty() && !self.unit.is_guessing();
+        self.assigned.get(name).filter(|_| is_settled).map(|value| self.zero(&value.shape()))
     }
 
     pub(super) fn global(&self, name: &str) -> Option<Object> {
@@ -52,6 +58,7 @@ impl<'m> Emitter<'_, 'm> {
             let error = self.error(format!("a kernel cannot assign to `{name}`, which lives on the host"));
             return Err(error.with_help("store the value in an array that the host passes in"));
         }
+        self.assigned.insert(name.clone(), value.clone());
         self.variables.insert(name.clone(), value);
         Ok(())
     }
@@ -161,6 +168,9 @@ impl<'m> Emitter<'_, 'm> {
             (Value::Number(number), "real") => Ok(self.real(*number).into()),
             (Value::Number(number), "imag") => Ok(self.imag(*number).into()),
             (Value::Number(_), "conjugate" | "item" | "view") | (Value::Group(GroupKind::Time(_), _), "view") => {
+                Ok(Value::wrapping(GroupKind::Method(name.into()), base.clone()))
+            }
+            (Value::Number(number), "bit_count") if number.ty.is_integer() => {
                 Ok(Value::wrapping(GroupKind::Method(name.into()), base.clone()))
             }
             (Value::Number(_), _) => Err(missing(&["real", "imag"])),

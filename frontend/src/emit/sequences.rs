@@ -12,6 +12,20 @@ impl<'m> Emitter<'_, 'm> {
         Ok([self.number(&range[0])?, self.number(&range[1])?, self.number(&range[2])?])
     }
 
+    fn each_number(&self, values: &[Value<'m>]) -> Result<Vec<Number<'m>>, Diagnostic> {
+        values.iter().map(|value| self.number(value)).collect()
+    }
+
+    /// `np.ndindex`, of integers or of one tuple of them.
+    pub(super) fn indices(&self, shape: &[Value<'m>]) -> Result<Value<'m>, Diagnostic> {
+        let shape = if let [only] = shape { only.as_tuple().unwrap_or(shape) } else { shape };
+        let extent = |value| {
+            let extent = self.cast(self.integer_index(value)?, Scalar::I64);
+            Ok(self.apply(BinaryOp::Max, extent, Number::i64(0)).into())
+        };
+        Ok(Value::Group(GroupKind::Indices, shape.iter().map(extent).collect::<Result<_, Diagnostic>>()?))
+    }
+
     /// How many numbers a range holds, as an int64.
     pub(super) fn range_length(&self, [start, stop, step]: [Number<'m>; 3]) -> Number<'m> {
         let is_backward = self.ordered(Relation::Lt, step, self.cast(Number::i64(0), step.ty));
@@ -39,6 +53,7 @@ impl<'m> Emitter<'_, 'm> {
             (Value::Group(GroupKind::Flat, parts), _) if let Some(items) = Items::of(&parts[0]) => {
                 Ok(self.product(self.extents(&items)))
             }
+            (Value::Group(GroupKind::Indices, extents), _) => Ok(self.product(self.each_number(extents)?)),
             (Value::Group(GroupKind::Zip, parts), _) => {
                 let lengths = parts.iter().map(|part| self.length(part)).collect::<Result<Vec<_>, _>>()?;
                 Ok(lengths.into_iter().reduce(|a, b| self.apply(BinaryOp::Min, a, b)).unwrap_or(Number::i64(0)))
@@ -75,8 +90,9 @@ impl<'m> Emitter<'_, 'm> {
                 Value::tuple(parts.iter().map(|part| self.item_at(part, position)).collect::<Result<Vec<_>, _>>()?)
             }
             GroupKind::Flat if let Some(items) = Items::of(&parts[0]) => {
-                self.load(&items, &self.unravel(&items, position), self.here)
+                self.load(&items, &self.unravel(self.extents(&items), position), self.here)
             }
+            GroupKind::Indices => Value::tuple(self.unravel(self.each_number(parts)?, position)),
             _ => self.tuple_item(parts, position)?,
         })
     }

@@ -168,7 +168,8 @@ impl<'m> Emitter<'_, 'm> {
             && self.is_kernel()
             && !matches!(value, Value::Static(Object::None))
         {
-            let error = self.function.source.error(expr.range, "a kernel cannot return a value");
+            let error =
+                self.function.source.error(expr.range, "a kernel cannot return a value: it must have void return type");
             let help = "store it in an array that the host passes in, or add `device=True` if only kernels call this";
             return Err(error.with_label(format!("this is {}", value.describe())).with_help(help).into());
         }

@@ -62,6 +62,8 @@ pub enum GroupKind {
     Reversed,
     /// The array whose `flat` this is.
     Flat,
+    /// The extents whose every index `np.ndindex` gives.
+    Indices,
     /// The object whose method this is.
     Method(Name),
     Closure(Closure),
@@ -199,6 +201,20 @@ impl<'m> Value<'m> {
         }
     }
 
+    /// The same value, with its constant integers and bools made part of its type.
+    pub fn frozen(&self) -> Self {
+        match self {
+            Value::Number(number) if let Some(value) = number.as_int() => Value::Static(match number.ty {
+                Scalar::I64 => Object::Int(value),
+                ty => Object::Typed(ty, Box::new(Object::Int(value))),
+            }),
+            Value::Group(kind @ GroupKind::Tuple(_), items) => {
+                Value::Group(kind.clone(), items.iter().map(Value::frozen).collect())
+            }
+            _ => self.clone(),
+        }
+    }
+
     pub fn leaves(&self) -> Vec<Leaf<'m>> {
         match self {
             Value::Number(number) => vec![number.leaf],
@@ -323,9 +339,10 @@ impl fmt::Display for Shape {
             Shape::Group(GroupKind::Vector, parts) => write!(f, "{}x{}", parts[0], parts.len()),
             Shape::Group(GroupKind::Optional, parts) => write!(f, "{} or None", parts[1]),
             Shape::Group(GroupKind::Slice, _) => f.write_str("a slice"),
-            Shape::Group(GroupKind::Enumerate | GroupKind::Zip | GroupKind::Reversed | GroupKind::Flat, _) => {
-                f.write_str("an iterator")
-            }
+            Shape::Group(
+                GroupKind::Enumerate | GroupKind::Zip | GroupKind::Reversed | GroupKind::Flat | GroupKind::Indices,
+                _,
+            ) => f.write_str("an iterator"),
             Shape::Group(GroupKind::Method(name), _) => write!(f, "the method `{name}`"),
             Shape::Group(GroupKind::Closure(closure), _) => write!(f, "the function `{}`", closure.function.name()),
             Shape::Group(GroupKind::Range, _) => f.write_str("a range"),

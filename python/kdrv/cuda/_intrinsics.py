@@ -10,6 +10,7 @@ _PLAIN = """
     syncthreads_or threadfence threadfence_block threadfence_system nanosleep syncwarp shfl_sync shfl_up_sync
     shfl_down_sync shfl_xor_sync all_sync any_sync eq_sync ballot_sync match_any_sync match_all_sync activemask
     lanemask_lt popc brev clz ffs selp fma cbrt ldca ldcg ldcs ldlu ldcv stcg stcs stwb stwt
+    literal_unroll carray farray
 """
 _GROUPS = {
     "shared": "array",

@@ -33,7 +33,7 @@ def main() -> int:
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     with tempfile.TemporaryDirectory(prefix="kdrv-conformance-") as scratch:
-        environment.setdefault("KDRV_CACHE_DIR", f"{scratch}/cache")
+        environment.setdefault("KDRV_CACHE_MB", "0")
         if "NUMBA_CUDA_TEST_BIN_DIR" not in environment and (built := binaries.build(Path(scratch))):
             environment["NUMBA_CUDA_TEST_BIN_DIR"] = str(built)
         workers = min(len(os.sched_getaffinity(0)), 8)

@@ -127,6 +127,33 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
+    /// `carray` and `farray`. A pointer is an array of one axis, of which only the start matters.
+    pub(in crate::emit) fn array_at_pointer(
+        &self,
+        call: &Call<'_, 'm>,
+        is_fortran: bool,
+    ) -> Result<Value<'m>, Diagnostic> {
+        let ([pointer, shape], [dtype]) = self.arguments(call, ["ptr", "shape"], ["dtype"])?;
+        let items = Items::of(pointer.value).filter(|items| items.rank() == 1).ok_or_else(|| self.refuse_call(call))?;
+        let dtype = dtype.filter(|dtype| !matches!(dtype.value, Value::Static(Object::None)));
+        if let Some(dtype) = dtype.map(|dtype| self.dtype_argument(dtype)).transpose()?
+            && dtype != *items.dtype.visible()
+        {
+            return Err(self.error(format!("this points to {}, and not to {dtype}", items.dtype)));
+        }
+        let extents = shape.value.as_tuple().unwrap_or(std::slice::from_ref(shape.value)).iter();
+        let extents = extents.map(|extent| Ok(self.cast(self.integer_index(extent)?, Scalar::I64)));
+        let mut extents = extents.collect::<Result<Vec<_>, Diagnostic>>()?;
+        if is_fortran {
+            extents.reverse();
+        }
+        let mut axes = self.packed_axes(&extents, items.dtype.bytes());
+        if is_fortran {
+            axes.reverse();
+        }
+        Ok(self.view(&items, Number::i64(0), items.dtype.clone(), &axes).into())
+    }
+
     fn permuted(&self, items: &Items<'m>, order: impl IntoIterator<Item = usize>) -> Value<'m> {
         let old = self.axes(items);
         let axes: Vec<_> = order.into_iter().map(|axis| old[axis]).collect();

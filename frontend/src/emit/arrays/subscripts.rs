@@ -54,7 +54,7 @@ impl<'m> Emitter<'_, 'm> {
         {
             let position =
                 self.wrapped(self.index_in(index.value, index.range)?, || self.product(self.extents(&items)));
-            let indices = self.unravel(&items, position);
+            let indices = self.unravel(self.extents(&items), position);
             return Ok(Some(Place::Item(items, indices, base.range)));
         }
         let Some(items) = Items::of(base.value) else { return Ok(None) };
@@ -159,9 +159,9 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     /// The indices of the item at `position` in C order.
-    pub(in crate::emit) fn unravel(&self, items: &Items<'m>, mut position: Number<'m>) -> Vec<Number<'m>> {
+    pub(in crate::emit) fn unravel(&self, extents: Vec<Number<'m>>, mut position: Number<'m>) -> Vec<Number<'m>> {
         let mut indices = Vec::new();
-        for (axis, extent) in self.extents(items).into_iter().enumerate().rev() {
+        for (axis, extent) in extents.into_iter().enumerate().rev() {
             indices.insert(0, if axis == 0 { position } else { self.int(BinOp::Mod, position, extent) });
             position = self.int(BinOp::FloorDiv, position, extent);
         }

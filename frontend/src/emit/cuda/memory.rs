@@ -36,7 +36,9 @@ impl<'m> Emitter<'_, 'm> {
     pub(super) fn memory_call(&self, function: Memory, call: &Call<'_, 'm>) -> Result<Value<'m>> {
         let hinted = |array: Given<'_, 'm>, index| match self.element_at(array, index)? {
             element if element.array.element.is_complex() => {
-                Err(self.function.source.error(array.range, format!("`{}` cannot move complex numbers", call.name)))
+                let error =
+                    self.function.source.error(array.range, format!("`{}` cannot move complex numbers", call.name));
+                Err(error.with_label(format!("{} requires array of integer or float type", call.path)))
             }
             element => Ok(element),
         };

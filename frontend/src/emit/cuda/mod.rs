@@ -94,8 +94,9 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     fn predicate_argument(&self, call: &Call<'_, 'm>, given: Given<'_, 'm>) -> Result<ir::Value<'m>> {
-        let number =
-            self.number_argument(call, given, "a bool or an integer", |ty| ty == Scalar::Bool || ty.is_integer())?;
+        let number = self
+            .number_argument(call, given, "a bool or an integer", |ty| ty == Scalar::Bool || ty.is_integer())
+            .map_err(|error| error.with_help("Predicate must be an integer or boolean: compare it, as in `x != 0`"))?;
         Ok(self.cast(number, Scalar::Bool).emit(self.b()))
     }
 

@@ -34,25 +34,27 @@ pub const ALL: &[(&str, Warp)] = &[
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn warp_call(&self, function: Warp, call: &Call<'_, 'm>) -> Result<Value<'m>> {
         let (b, word) = (self.b(), |given| self.word_argument(call, given));
+        let lanes =
+            |mask| word(mask).map_err(|error| error.with_help("Mask type must be an integer: a bit for each lane"));
         Ok(match function {
             Warp::Sync => {
                 let ([], [mask]) = self.arguments(call, [], ["mask"])?;
-                b.sync_warp(mask.map_or_else(|| Ok(b.int(Scalar::U32, u32::MAX)), word)?);
+                b.sync_warp(mask.map_or_else(|| Ok(b.int(Scalar::U32, u32::MAX)), lanes)?);
                 Value::NONE
             }
             Warp::Shuffle(kind, chooser) => {
                 let ([mask, value, lane], []) = self.arguments(call, ["mask", "value", chooser], [])?;
                 let (ty, value) = self.register_argument(call, value)?;
-                self.result_as(b.shuffle(kind, word(mask)?, value, word(lane)?), ty)
+                self.result_as(b.shuffle(kind, lanes(mask)?, value, word(lane)?), ty)
             }
             Warp::Vote(kind) => {
                 let ([mask, predicate], []) = self.arguments(call, ["mask", "predicate"], [])?;
-                let votes = b.vote(kind, word(mask)?, self.predicate_argument(call, predicate)?);
+                let votes = b.vote(kind, lanes(mask)?, self.predicate_argument(call, predicate)?);
                 self.result_as(votes, if kind == VoteKind::Ballot { Scalar::I32 } else { Scalar::Bool })
             }
             Warp::Match(kind) => {
                 let ([mask, value], []) = self.arguments(call, ["mask", "value"], [])?;
-                let peers = b.match_(kind, word(mask)?, self.register_argument(call, value)?.1);
+                let peers = b.match_(kind, lanes(mask)?, self.register_argument(call, value)?.1);
                 match kind {
                     MatchKind::Any => self.result_as(peers, Scalar::I32),
                     MatchKind::All => Value::tuple([Scalar::I32, Scalar::Bool].map(|ty| self.result_as(peers, ty))),

@@ -25,7 +25,7 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
         kernels.retain(|kernel| kernel.name == sole);
     }
 
-    let module = Module::new(&Context::new());
+    let module = Module::new(&Context::shared());
     let mut symbols = Symbols::new(kernels.iter().map(|kernel| kernel.name.as_str()));
     let (mut skipped, mut linkages) = (Vec::new(), HashMap::<_, Linkage>::new());
     for kernel in &kernels {
@@ -65,7 +65,7 @@ pub(crate) fn emit(
     signature: &Signature,
     options: &KernelOptions,
 ) -> Result<(Module, Uses), Error> {
-    let module = Module::new(&Context::new());
+    let module = Module::new(&Context::shared());
     let symbol = Symbols::new([function.name()]).next(function.name());
     let uses = kdrv_frontend::emit_kernel(&module, function, signature, options, &symbol)?;
     Ok((module, uses))

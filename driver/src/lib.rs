@@ -35,9 +35,11 @@ mod cache;
 mod compiler;
 mod error;
 mod explain;
+mod export;
 mod foreign;
 mod from_mlir;
 mod from_python;
+mod inspect;
 mod kernel;
 mod llvm;
 mod load;
@@ -58,7 +60,11 @@ pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use explain::{Explanation, Launch};
 #[doc(hidden)]
+pub use export::{Convention, Export, Passing};
+#[doc(hidden)]
 pub use foreign::{ForeignCode, Linkage};
+#[doc(hidden)]
+pub use inspect::Demands;
 pub use kdrv_runtime as runtime;
 pub use kernel::Kernel;
 /// The release of melior that [`Compiler::with_pass`] uses. It may change in any release of kdrv.

@@ -1,9 +1,11 @@
-//! Finds NVIDIA's libdevice and `ptxas`, and runs the latter.
+//! Finds NVIDIA's libdevice, `ptxas` and `nvdisasm`, and runs the last two.
 //!
 //! A toolkit, a conda environment and NVIDIA's wheels all keep them at the same places below some root.
 
 use std::{
-    env, fs,
+    env,
+    fmt::Display,
+    fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -55,31 +57,34 @@ impl Toolkit {
         self.run_ptxas(ptx, arch, &["--verbose"], missing).map(|(_, log)| log)
     }
 
+    /// Assembles PTX, and gives what `nvdisasm` prints of it with this flag.
+    pub(crate) fn disassemble(&self, ptx: &str, arch: Arch, flag: &str) -> Result<String, Error> {
+        let nvdisasm = self.find(&["bin/nvdisasm"]).ok_or_else(|| {
+            Error::new(ErrorKind::Environment, "nvdisasm was not found, and it is what lists machine code")
+                .with_help("run `pip install nvidia-cuda-nvdisasm`, or install a CUDA toolkit and set CUDA_HOME")
+        })?;
+        let missing = "machine code is made by NVIDIA's `ptxas`, which was not found";
+        // Foreign functions may stay undefined only in relocatable code.
+        let flags: &[&str] = if ptx.contains(".extern .func") { &["--compile-only"] } else { &[] };
+        let (cubin, _) = self.run_ptxas(ptx, arch, flags, missing)?;
+        let file = tempfile::NamedTempFile::new().map_err(|error| failure(&nvdisasm, &error))?;
+        fs::write(&file, cubin).map_err(|error| failure(&nvdisasm, &error))?;
+        run(Command::new(&nvdisasm).arg(flag).arg(file.path()))
+    }
+
     /// The cubin and the log. `missing` is the message if there is no `ptxas`.
     fn run_ptxas(&self, ptx: &str, arch: Arch, flags: &[&str], missing: &str) -> Result<(Vec<u8>, String), Error> {
         let ptxas = self.find(&["bin/ptxas"]).ok_or_else(|| {
             Error::new(ErrorKind::Environment, missing)
                 .with_help("run `pip install nvidia-cuda-nvcc`, or install a CUDA toolkit and set CUDA_HOME")
         })?;
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Environment, format!("`{}` failed: {cause}", ptxas.display()))
-        };
+        let failed = |cause: &dyn Display| failure(&ptxas, cause);
         let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
         let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
         fs::write(&input, ptx).map_err(|error| failed(&error))?;
-        let run = Command::new(&ptxas)
-            .arg(format!("--gpu-name={arch}"))
-            .args(flags)
-            .arg("--output-file")
-            .args([&output, &input])
-            .stdin(Stdio::null())
-            .output()
-            .map_err(|error| failed(&error))?;
-        if !run.status.success() {
-            let complaint = String::from_utf8_lossy(&run.stderr);
-            return Err(if complaint.trim().is_empty() { failed(&run.status) } else { failed(&complaint.trim()) });
-        }
-        let log = String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned();
+        let mut command = Command::new(&ptxas);
+        let log =
+            run(command.arg(format!("--gpu-name={arch}")).args(flags).arg("--output-file").args([&output, &input]))?;
         Ok((fs::read(output).map_err(|error| failed(&error))?, log))
     }
 
@@ -106,6 +111,21 @@ impl Toolkit {
             .chain(variable("HOME").map(|home| home.join(".local")))
             .chain(SYSTEM_ROOTS.iter().map(PathBuf::from))
     }
+}
+
+/// All that a program prints, if it succeeds.
+fn run(command: &mut Command) -> Result<String, Error> {
+    let program = PathBuf::from(command.get_program());
+    let run = command.stdin(Stdio::null()).output().map_err(|error| failure(&program, &error))?;
+    if !run.status.success() {
+        let complaint = String::from_utf8_lossy(&run.stderr);
+        return Err(failure(&program, if complaint.trim().is_empty() { &run.status } else { &complaint }));
+    }
+    Ok(String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned())
+}
+
+fn failure(program: &Path, cause: &dyn Display) -> Error {
+    Error::new(ErrorKind::Environment, format!("`{}` failed: {}", program.display(), cause.to_string().trim()))
 }
 
 /// The environment that `scripts/demo` sets up, when this program lies in such a checkout.

@@ -5,10 +5,11 @@ use kdrv_dialects::KernelOptions;
 use crate::object::Object;
 use crate::{host, library};
 
-const KEYWORDS: &str = "fastmath pipeline fma debug lineinfo boundscheck opt literals link device";
+const KEYWORDS: &str =
+    "fastmath pipeline fma debug lineinfo boundscheck opt literals link device launch_bounds max_registers";
 
 /// Numba's keywords that change no result, so that kdrv is free to ignore them.
-const HINTS: &str = "inline forceinline cache lto launch_bounds max_registers shared_memory_carveout nogil nopython";
+const HINTS: &str = "inline forceinline cache lto shared_memory_carveout nogil nopython";
 
 const FASTMATH_FLAGS: [&str; 8] = ["fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"];
 
@@ -32,7 +33,18 @@ pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Re
         ("opt", _) => drop(options.pipeline.get_or_insert_with(|| "none".into())),
         ("pipeline", Object::Str(passes)) => options.pipeline = Some(passes.to_string()),
         ("pipeline", _) => return Err(wrong("a string, such as \"vectorize\"")),
-        ("link", _) => {}
+        ("link", _) | ("max_registers" | "launch_bounds", Object::None) => {}
+        ("max_registers", _) => {
+            let most = count(value).ok_or_else(|| wrong("a number of registers"))?;
+            // 0 asks for no limit, and so does more than a thread can have.
+            options.max_registers = Some(most).filter(|most| (1..=255).contains(most));
+        }
+        ("launch_bounds", _) => {
+            let bounds = if let Object::Tuple(bounds) = value { bounds } else { std::slice::from_ref(value) };
+            let bounds: Option<Vec<_>> = bounds.iter().map(|bound| count(bound).filter(|&bound| bound > 0)).collect();
+            options.launch_bounds = (bounds.filter(|bounds| matches!(bounds[..], [..=1024, ..]) && bounds.len() <= 3))
+                .ok_or_else(|| wrong("1 to 1024 threads, or a tuple of that and one or two numbers of blocks"))?;
+        }
         ("literals", Object::Str(rule)) if matches!(&**rule, "weak" | "strong") => {
             options.weak_literals = **rule == *"weak"
         }
@@ -46,6 +58,14 @@ pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Re
         }
     }
     Ok(())
+}
+
+fn count(value: &Object) -> Option<u32> {
+    match value {
+        Object::Int(whole) => i32::try_from(*whole).ok()?.try_into().ok(),
+        Object::Typed(_, number) => count(number),
+        _ => None,
+    }
 }
 
 /// As in numba-cuda, any flag at all means `fastmath=True`.

@@ -98,7 +98,9 @@ def _find_own(name: str, moved: dict[str, str], gathered: dict[str, dict[str, st
         return _spec(name, lambda: _gather(name, gathered[name]))
     own = moved.get(name) or name.replace("numba", "kdrv", 1)
     parent = sys.modules.get(own.rpartition(".")[0])
-    if name in moved or (name.startswith("numba.cuda") and hasattr(parent, "__path__") and importlib.util.find_spec(own)):
+    if name in moved or (
+        name.startswith("numba.cuda") and hasattr(parent, "__path__") and importlib.util.find_spec(own)
+    ):
         return _spec(name, lambda: importlib.import_module(own))
     # Were this left to the other finders, one of them might load a piece of Numba's own CUDA target.
     raise ModuleNotFoundError(f"No module named {name!r}: kdrv, which stands in for it, has no such part", name=name)
@@ -140,8 +142,7 @@ def _gather(name: str, members: dict[str, str]) -> ModuleType:
     module = _package(name)
     for member, place in members.items():
         home, _, own = place.partition(":")
-        if found := getattr(importlib.import_module(home), own, None):
-            setattr(module, member, found)
+        setattr(module, member, getattr(importlib.import_module(home), own))
     return module
 
 
@@ -155,6 +156,7 @@ def _stand_in() -> ModuleType:
 
     numba = _package("numba", missing)
     names = {name: getattr(kdrv, name) for name in kdrv.__all__ if name != "install"}
+    names |= {"carray": kdrv.cuda.carray, "farray": kdrv.cuda.farray}
     names |= {name: getattr(kdrv.errors, name) for name in kdrv.errors.__all__ if name.startswith(("Numba", "Typing"))}
     vars(numba).update(names, __all__=list(names), __version__=f"{kdrv.__version__}+kdrv")
     return numba

@@ -84,8 +84,8 @@ class _DeviceFunctionError(TypeError, RuntimeError):
     """A device function was used as a kernel."""
 
 
-class _UnsupportedValueError(ValueError, NotImplementedError):
-    """An argument asks for what kdrv does not have."""
+class _MissingLinkError(LinkError, FileNotFoundError):
+    """A file to link does not exist."""
 
 
 def _join_numba() -> None:

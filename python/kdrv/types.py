@@ -318,7 +318,7 @@ def UniTuple(dtype: Type, count: int) -> Type:
 
 
 def CPointer(dtype: _Scalar) -> Type:
-    """A pointer to numbers, for `cuda.declare_device`. A kernel passes a contiguous array for it."""
+    """A pointer to numbers. A kernel passes a contiguous array for it, and a launch an address or such an array."""
     item = _numba.counterpart(dtype)
     if not isinstance(item, Number | Boolean):
         raise TypeError(f"CPointer takes the type of a number, such as float32, not {dtype!r}")

@@ -4,8 +4,10 @@
 
 mod arguments;
 mod array;
+mod compiled;
 mod device;
 mod errors;
+mod export;
 mod interface;
 mod launcher;
 mod overloads;
@@ -20,6 +22,8 @@ mod _kdrv {
     use crate::{
         array::Array,
         device::{describe_device, is_available, synchronize},
+        compiled::Compiled,
+        export::Exporter,
         launcher::Launcher,
         overloads::{Overloads, check_options, normalized_signature},
     };

@@ -1,12 +1,12 @@
 //! A Python function as a kernel at each signature: choosing one for a call, and compiling it the first time.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use kdrv::dialects::KernelOptions;
-use kdrv::frontend::Handle;
-use kdrv::runtime::{self, Arg, LaunchShape, Signature};
+use kdrv::frontend::{Function, Handle};
+use kdrv::runtime::{self, Arg, Signature};
 use kdrv::{Compiler, ForeignCode, Kernel, Linkage};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -14,6 +14,7 @@ use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::arguments::{Arguments, PerArgument};
+use crate::compiled::{self, Compiled};
 use crate::errors::{self, OrRaise};
 use crate::launcher::{self, Launcher};
 use crate::{device, resolve};
@@ -29,12 +30,16 @@ pub(crate) struct Overloads {
     parameters: Vec<String>,
     options: KernelOptions,
     link: Option<Py<PyAny>>,
+    uses_cache: bool,
     /// Whether signatures were declared, and so no others may be added.
     declared: bool,
     /// A number for each tuple of forms that has been met, so that comparing them runs no Python code.
     form_numbers: Py<PyDict>,
     /// Never locked while Python code runs.
     overloads: RwLock<Vec<Arc<Overload>>>,
+    pub(crate) warned_of_small_grid: AtomicBool,
+    /// A weak reference to the dispatcher.
+    owner: Py<PyAny>,
 }
 
 /// The kernel for arguments of one kind.
@@ -49,12 +54,13 @@ pub(crate) struct Overload {
 }
 
 /// The flat signature of a declaration, and the forms of its arguments unless all are plain.
-type Declaration<'py> = (String, Option<Bound<'py, PyTuple>>);
+pub(crate) type Declaration<'py> = (String, Option<Bound<'py, PyTuple>>);
 
 #[pymethods]
 impl Overloads {
     #[new]
     fn new(
+        owner: Py<PyAny>,
         function: &Bound<PyAny>,
         parameters: Vec<String>,
         signatures: Vec<Declaration>,
@@ -67,9 +73,12 @@ impl Overloads {
             parameters,
             options: resolve::options(options).map_err(PyTypeError::new_err)?,
             link: options.get_item("link")?.map(Bound::unbind),
+            uses_cache: options.get_item("cache")?.map_or(Ok(true), |cache| cache.is_truthy())?,
             declared: !signatures.is_empty(),
             form_numbers: PyDict::new(py).unbind(),
             overloads: RwLock::default(),
+            warned_of_small_grid: AtomicBool::new(false),
+            owner,
         };
         for (signature, forms) in signatures {
             overloads.define(py, signature.parse::<Signature>().or_raise()?, forms.as_ref())?;
@@ -82,10 +91,24 @@ impl Overloads {
         Launcher::new(this.clone().unbind(), configuration)
     }
 
-    /// The flat argument types of each overload, in the order of their definition.
-    fn signatures(&self) -> Vec<Vec<String>> {
-        let types = |overload: &Arc<Overload>| overload.signature.args.iter().map(ToString::to_string).collect();
-        self.overloads.read().unwrap_or_else(PoisonError::into_inner).iter().map(types).collect()
+    /// Adds an overload, unless there is one at these types.
+    fn add(&self, py: Python<'_>, declaration: Declaration) -> PyResult<()> {
+        self.define(py, declaration.0.parse::<Signature>().or_raise()?, declaration.1.as_ref()).map(drop)
+    }
+
+    /// The flat argument types and the forms of each overload, in the order of their definition.
+    fn signatures<'py>(&self, py: Python<'py>) -> Vec<(Vec<String>, Option<Bound<'py, PyAny>>, Compiled)> {
+        let overloads = self.overloads.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let describe = |overload: Arc<Overload>| {
+            let mut known = self.form_numbers.bind(py).iter();
+            let forms = known.find(|(_, number)| number.extract::<usize>().ok() == Some(overload.forms));
+            (
+                overload.signature.args.iter().map(ToString::to_string).collect(),
+                forms.map(|pair| pair.0),
+                Compiled(overload),
+            )
+        };
+        overloads.into_iter().map(describe).collect()
     }
 
     /// A report on each variant that has run.
@@ -99,27 +122,26 @@ impl Overloads {
         Ok(reports)
     }
 
-    fn max_cooperative_grid_blocks(
-        &self,
-        position: usize,
-        block: &Bound<PyAny>,
-        shared: &Bound<PyAny>,
-    ) -> PyResult<u32> {
-        let overload = self.overloads.read().unwrap_or_else(PoisonError::into_inner).get(position).cloned();
-        let overload = overload.ok_or_else(|| PyTypeError::new_err("there is no such overload"))?;
-        let (py, sizes, shared) = (block.py(), launcher::dimensions("block", block)?, launcher::shared_bytes(shared)?);
-        let (device, block) = (device::current(py)?, LaunchShape::checked_block(&sizes).or_raise()?);
-        py.detach(|| overload.kernel.max_cooperative_grid_blocks(device, block, shared)).or_raise()
-    }
-
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.function)?;
         visit.call(&self.link)?;
+        visit.call(&self.owner)?;
         visit.call(&self.form_numbers)
     }
 }
 
 impl Overloads {
+    /// The dispatcher, which is what a pickle holds.
+    pub(crate) fn owner(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let owner = Some(self.owner.call0(py)?).filter(|owner| !owner.is_none(py));
+        owner.ok_or_else(|| PyTypeError::new_err(format!("keep the kernel `{}` alive to pickle its launch", self.name)))
+    }
+
+    /// The most threads of a block, by `launch_bounds`.
+    pub(crate) fn max_threads(&self) -> Option<u32> {
+        self.options.launch_bounds.first().copied()
+    }
+
     /// The overload for a call, and all the arguments of its launch.
     pub(crate) fn bind<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<(Arc<Overload>, Arguments<'py>)> {
         let mut arguments = self.convert(objects)?;
@@ -139,7 +161,14 @@ impl Overloads {
                     self.name
                 )));
             }
-            let chosen = Signature::choose(candidates().map(|overload| &overload.signature), args).or_raise()?;
+            let chosen = Signature::choose(candidates().map(|overload| &overload.signature), args)
+                .map_err(|why| match why {
+                    runtime::Error::ArgumentType(why) => {
+                        runtime::Error::ArgumentType(format!("No matching definition of `{}`: {why}", self.name))
+                    }
+                    other => other,
+                })
+                .or_raise()?;
             return Ok(candidates().nth(chosen).expect("the choice is among the candidates").clone());
         }
         let types: PerArgument<_> = args.iter().map(Arg::arg_type).collect();
@@ -159,14 +188,18 @@ impl Overloads {
 
     /// Runs the front end, which freezes the globals that the function reads.
     fn define(&self, py: Python<'_>, signature: Signature, forms: Option<&Bound<PyTuple>>) -> PyResult<Arc<Overload>> {
-        let function = resolve::function(self.function.bind(py)).map_err(kdrv::Error::from).or_raise()?;
-        let each_form = forms.into_iter().flatten().map(|form| resolve::form(&form));
-        let function = function.with_forms(each_form.collect::<PyResult<_>>()?);
-        let (kernel, uses) = compiler(py)?.define(&function, &signature, &self.options).or_raise()?;
+        let function = with_forms(self.function.bind(py), forms)?;
+        let compiler = if self.uses_cache { compiler(py)? } else { compiler(py)?.without_cache() };
+        let (kernel, uses) = compiler.define(&function, &signature, &self.options).or_raise()?;
 
         let held = |handle: &Handle| resolve::held(py, handle).expect("the resolver makes every handle").unbind();
+        let (linkage, has_source) = self.linkage(py, uses.foreign.iter().map(held).collect())?;
+        let kernel = kernel.linked_with(linkage);
+        if has_source {
+            compiled::check_links(py, &kernel)?;
+        }
         let new = Arc::new(Overload {
-            kernel: kernel.linked_with(self.linkage(py, uses.foreign.iter().map(held).collect())?),
+            kernel,
             forms: self.number_of(forms)?,
             signature,
             captured: uses.arrays.iter().map(held).collect(),
@@ -181,15 +214,16 @@ impl Overloads {
         }))
     }
 
-    fn linkage(&self, py: Python<'_>, declarations: Vec<Py<PyAny>>) -> PyResult<Linkage> {
+    /// What is linked, and whether any of it is CUDA C++.
+    fn linkage(&self, py: Python<'_>, declarations: Vec<Py<PyAny>>) -> PyResult<(Linkage, bool)> {
         let gathered = py.import("kdrv.cuda._foreign")?.call_method1("gather", (&self.link, declarations))?;
         let (files, cooperative): (Vec<(String, String, Bound<PyBytes>)>, bool) = gathered.extract()?;
-        let mut linkage = Linkage::default();
+        let (mut linkage, has_source) = (Linkage::default(), files.iter().any(|file| file.1 == "cu"));
         linkage.cooperative = cooperative;
         for (name, extension, bytes) in files {
             linkage.add(ForeignCode::new(name, &extension, bytes.as_bytes()).or_raise()?);
         }
-        Ok(linkage)
+        Ok((linkage, has_source))
     }
 
     fn convert<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Arguments<'py>> {
@@ -229,8 +263,15 @@ impl Overload {
     }
 }
 
+/// A Python function whose arguments have these forms.
+pub(crate) fn with_forms(function: &Bound<PyAny>, forms: Option<&Bound<PyTuple>>) -> PyResult<Arc<Function>> {
+    let function = resolve::function(function).map_err(kdrv::Error::from).or_raise()?;
+    let each_form = forms.into_iter().flatten().map(|form| resolve::form(&form));
+    Ok(function.with_forms(each_form.collect::<PyResult<_>>()?))
+}
+
 /// A compiler that also looks for NVIDIA's files among the installed packages.
-fn compiler(py: Python<'_>) -> PyResult<Compiler> {
+pub(crate) fn compiler(py: Python<'_>) -> PyResult<Compiler> {
     let folders = py.import("sys")?.getattr("path")?.cast_into::<PyList>()?;
     let folders = folders.iter().filter_map(|folder| folder.extract::<PathBuf>().ok());
     Ok(folders.fold(Compiler::from_env().or_raise()?, Compiler::toolkit_root))

@@ -46,7 +46,7 @@ impl ForeignCode {
         Ok(Self { name: path.display().to_string(), kind, bytes: None })
     }
 
-    fn prepare(&self, toolkit: &Toolkit, arch: Arch) -> Result<LinkInput, Error> {
+    fn prepare(&self, toolkit: &Toolkit, arch: Arch, warnings: &mut Vec<String>) -> Result<LinkInput, Error> {
         let name = self.name.clone();
         let refuse = |why: String| Error::new(ErrorKind::Input, format!("cannot link `{}`: {why}", self.name));
         let bytes = match &self.bytes {
@@ -55,7 +55,8 @@ impl ForeignCode {
         };
         match self.kind {
             None => {
-                Ok(LinkInput { bytes: nvrtc::compile(toolkit, &name, &bytes, arch)?.into(), name, kind: LinkKind::Ptx })
+                let bytes = nvrtc::compile(toolkit, &name, &bytes, arch, warnings)?.into();
+                Ok(LinkInput { bytes, name, kind: LinkKind::Ptx })
             }
             Some(kind) if bytes.starts_with(magic(kind)) => Ok(LinkInput { name, kind, bytes }),
             Some(kind) => Err(refuse(format!("its contents are not those of a {} file", extension_of(kind)))),
@@ -119,13 +120,20 @@ impl Linkage {
             return Err(Error::new(ErrorKind::Input, message)
                 .with_help("name the file that defines it with `link=`, in `cuda.declare_device` or `cuda.jit`"));
         }
+        self.prepare(toolkit, arch).map(|(inputs, _)| inputs)
+    }
+
+    /// What the linker takes and, the first time, NVRTC's warnings.
+    pub(crate) fn prepare(&self, toolkit: &Toolkit, arch: Arch) -> Result<(Vec<LinkInput>, Vec<String>), Error> {
+        let mut warnings = Vec::new();
         let mut prepared = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(inputs) = prepared.get(&arch.number()) {
-            return Ok(inputs.clone());
+            return Ok((inputs.clone(), warnings));
         }
-        let inputs: Vec<_> = self.code.iter().map(|code| code.prepare(toolkit, arch)).collect::<Result<_, _>>()?;
+        let inputs: Vec<_> =
+            self.code.iter().map(|code| code.prepare(toolkit, arch, &mut warnings)).collect::<Result<_, _>>()?;
         prepared.insert(arch.number(), inputs.clone());
-        Ok(inputs)
+        Ok((inputs, warnings))
     }
 }
 

@@ -23,6 +23,8 @@ const HEADER_FOLDERS: [&str; 5] = [
     "../cuda_cccl/include",
 ];
 
+const COMPILATION_ERROR: c_int = 6;
+
 type Handle = *mut c_void;
 type Texts = *const *const c_char;
 /// The two functions that give the size of some text, and then the text.
@@ -37,8 +39,15 @@ struct Nvrtc {
     _libraries: Vec<Library>,
 }
 
-/// `name` is the source's path, if it has one: its own headers are looked for beside it.
-pub(super) fn compile(toolkit: &Toolkit, name: &str, source: &[u8], arch: Arch) -> Result<Vec<u8>, Error> {
+/// `name` is the source's path, if it has one: its own headers are looked for beside it. Warnings are added to
+/// `warnings`.
+pub(super) fn compile(
+    toolkit: &Toolkit,
+    name: &str,
+    source: &[u8],
+    arch: Arch,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<u8>, Error> {
     let failed =
         |why: &str| Error::new(ErrorKind::Input, format!("NVRTC cannot compile `{name}`:\n{}", why.trim_end()));
     let c_string = |text: &[u8]| CString::new(text).map_err(|_| failed("it contains a NUL byte"));
@@ -50,18 +59,22 @@ pub(super) fn compile(toolkit: &Toolkit, name: &str, source: &[u8], arch: Arch) 
     let options = options.into_iter().chain(includes.map(|folder| format!("--include-path={}", folder.display())));
     let options = options.map(|option| c_string(option.as_bytes())).collect::<Result<Vec<_>, _>>()?;
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let (source, name, mut program) = (c_string(source)?, c_string(name.as_bytes())?, ptr::null_mut());
+    let (source, c_name, mut program) = (c_string(source)?, c_string(name.as_bytes())?, ptr::null_mut());
 
     // SAFETY: every text ends with a NUL and outlives the program, which is destroyed last.
     unsafe {
-        if (nvrtc.create)(&mut program, source.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null()) != 0 {
+        if (nvrtc.create)(&mut program, source.as_ptr(), c_name.as_ptr(), 0, ptr::null(), ptr::null()) != 0 {
             return Err(failed("it could not start"));
         }
         let status = (nvrtc.compile)(program, options.len() as c_int, options.as_ptr());
         let ptx = if status == 0 { text_of(program, nvrtc.ptx) } else { None };
         let log = text_of(program, nvrtc.log).filter(|log| !log.is_empty());
         (nvrtc.destroy)(&mut program);
-        ptx.ok_or_else(|| failed(&log.map_or(format!("status {status}"), |log| String::from_utf8_lossy(&log).into())))
+        let log = log.map(|log| String::from_utf8_lossy(&log).trim_end().to_owned());
+        warnings.extend(log.iter().map(|log| format!("NVRTC log messages for `{name}`:\n{log}")));
+        let cause =
+            if status == COMPILATION_ERROR { "NVRTC_ERROR_COMPILATION".into() } else { format!("status {status}") };
+        ptx.ok_or_else(|| failed(&format!("{}\n({cause})", log.unwrap_or_default())))
     }
 }
 

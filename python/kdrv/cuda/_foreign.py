@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
-from kdrv import _kdrv, _signatures
+from kdrv import _signatures, types
+from kdrv.errors import LinkError, _MissingLinkError
 
 
 class LinkableCode:
@@ -14,7 +15,15 @@ class LinkableCode:
 
     _extension: ClassVar[str] = ""
 
-    def __init__(self, data: str | bytes | io.StringIO | io.BytesIO, name: str | None = None) -> None:
+    def __init__(
+        self,
+        data: str | bytes | io.StringIO | io.BytesIO,
+        name: str | None = None,
+        setup_callback: None = None,
+        teardown_callback: None = None,
+    ) -> None:
+        if setup_callback is not None or teardown_callback is not None:
+            raise NotImplementedError("kdrv has no callbacks for linked code: set it up from a kernel")
         if not isinstance(data, str | bytes | bytearray | memoryview | io.StringIO | io.BytesIO):
             raise TypeError(f"code to link is text or bytes, not a `{type(data).__name__}`")
         self._data = data
@@ -23,6 +32,29 @@ class LinkableCode:
     @property
     def data(self) -> str | bytes:
         return self._data.getvalue() if isinstance(self._data, io.StringIO | io.BytesIO) else self._data
+
+    @property
+    def kind(self) -> str:
+        """The extension that a file of it would have."""
+        return self._extension
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str]) -> "LinkableCode":
+        """The contents of a file, in the class that its extension names."""
+        file = Path(path)
+        kinds = {f".{kind._extension}": kind for kind in (CUSource, PTXSource, Cubin, Fatbin, Object, Archive, LTOIR)}
+        if file.suffix not in kinds:
+            found = f"extension {file.suffix}" if file.suffix else "no extension"
+            raise LinkError(f"Don't know how to link file with {found}: `{file}` must end in {', '.join(kinds)}")
+        try:
+            return kinds[file.suffix](file.read_bytes(), str(file.absolute()))
+        except FileNotFoundError:
+            raise _MissingLinkError(f"{file} not found") from None
+
+    @classmethod
+    def from_path_or_obj(cls, given: "Link") -> "LinkableCode":
+        """`from_path`, unless it is such an object already."""
+        return given if isinstance(given, LinkableCode) else cls.from_path(given)
 
 
 class CUSource(LinkableCode):
@@ -61,17 +93,26 @@ class Archive(LinkableCode):
     _extension = "a"
 
 
+class LTOIR(LinkableCode):
+    """NVIDIA's code for link-time optimisation, which kdrv can hand on from `compile_all` but cannot link."""
+
+    _extension = "ltoir"
+
+
 Link = str | os.PathLike[str] | LinkableCode
 
 
 class ExternFunction:
     """What `declare_device` gives."""
 
-    def __init__(self, name: str, signature: str, link: list[Link], use_cooperative: bool, abi: str) -> None:
+    def __init__(
+        self, name: str, declared: _signatures.Declared, link: list[Link], use_cooperative: bool, abi: str
+    ) -> None:
         self.name = name
+        self.sig = types._signature(declared.result, *declared.args)
         self._link = link
         self._use_cooperative = use_cooperative
-        self._kdrv_foreign = (name, signature, abi == "c")
+        self._kdrv_foreign = (name, declared.text, abi == "c")
 
     def __repr__(self) -> str:
         return f"<kdrv foreign function {self.name}>"
@@ -90,14 +131,20 @@ def declare_device(
     """
     if abi not in ("numba", "c"):
         raise ValueError(f"abi must be 'numba' or 'c', not {abi!r}")
-    if not isinstance(name, str) or not (name.isascii() and name.replace("$", "_").isidentifier()):
-        raise ValueError(f"{name!r} is not the name of a function in C")
-    declared = _signatures.declare(sig, pointers=True)
+    name, declared = checked_name(name), _signatures.declare(sig)
     if declared.forms is not None:
         raise TypeError(f"a foreign function takes numbers and pointers to numbers, and `{sig}` has other types")
-    if isinstance(sig, tuple) or str(sig).lstrip().startswith("("):
-        raise TypeError(f"the signature of `{name}` must give its return type, as in 'float32(float32)' or 'void()'")
-    return ExternFunction(name, _kdrv.normalized_signature(declared.text), links_of(link), use_cooperative, abi)
+    if declared.result is None:
+        raise TypeError(
+            f"Return type missing: the signature of `{name}` must give its return type, as in 'void(int32)'"
+        )
+    return ExternFunction(name, declared, links_of(link), use_cooperative, abi)
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not (name.isascii() and name.replace("$", "_").isidentifier()):
+        raise ValueError(f"{name!r} is not the name of a function in C")
+    return name
 
 
 def links_of(link: Any) -> list[Link]:
@@ -105,7 +152,10 @@ def links_of(link: Any) -> list[Link]:
     links = [] if link is None else list(link) if isinstance(link, list | tuple | set | frozenset) else [link]
     for item in links:
         if not isinstance(item, str | os.PathLike | LinkableCode):
-            raise TypeError(f"`link` takes paths, and objects such as cuda.CUSource, not a `{type(item).__name__}`")
+            raise TypeError(
+                "Expected path to file or a LinkableCode: `link` takes paths, and objects such as cuda.CUSource, "
+                f"not a `{type(item).__name__}`"
+            )
     return links
 
 
@@ -116,8 +166,8 @@ def gather(link: Any, called: list[ExternFunction]) -> tuple[list[tuple[str, str
 
 
 def _read(item: Link) -> tuple[str, str, bytes]:
-    if isinstance(item, LinkableCode):
-        data = item.data
-        return item.name, item._extension, data.encode() if isinstance(data, str) else bytes(data)
-    path = Path(item)
-    return str(path.absolute()), path.suffix.removeprefix("."), path.read_bytes()
+    code = LinkableCode.from_path_or_obj(item)
+    if isinstance(code, LTOIR):
+        raise LinkError(f"cannot link `{code.name}`: kdrv does not take LTO-IR; give the source, PTX or a cubin")
+    data = code.data
+    return code.name, code.kind, data.encode() if isinstance(data, str) else bytes(data)

@@ -2,7 +2,7 @@
 
 use llvm_sys::prelude::LLVMContextRef;
 
-const SKIPPED: &[&[u8]] = &[b"Straight line strength reduction", b"Nary reassociation", b"Loop Strength Reduction"];
+const SKIPPED: &[&[u8]] = &[b"Straight line strength reduction", b"Nary reassociation"];
 
 unsafe extern "C" {
     /// In `dialects/cpp/Gate.cpp`.

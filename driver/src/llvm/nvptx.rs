@@ -9,9 +9,9 @@ use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 const SYSTEM_CALLS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"];
 
 /// kdrv's passes come before these and NVIDIA's assembler after, so they do little but inline libdevice, put local
-/// arrays in registers and hoist what `noalias` allows. `default<O3>` takes seven times as long, for code as fast.
-const PASSES: &str = "always-inline,globaldce,function(nvvm-intr-range,simplifycfg,sroa,early-cse,\
-                      loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,instsimplify,simplifycfg)";
+/// arrays in registers, hoist what `noalias` allows, and tidy. `default<O3>` takes longer, for code no faster.
+const PASSES: &str = "always-inline,globaldce,function(nvvm-intr-range,simplifycfg,sroa,early-cse,simplifycfg,\
+                      loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,simplifycfg)";
 
 /// A module at the `llvm` stage.
 pub(crate) struct DeviceModule(Module);

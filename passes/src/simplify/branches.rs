@@ -1,6 +1,6 @@
 //! Simplifies `if` and `for`. Every `num` op is total, so a cheap one may run whether or not its branch is taken.
 
-use kdrv_dialects::{Block, Builder, Effect, Op, Value, View};
+use kdrv_dialects::{Block, Builder, Effect, Op, Scalar, Value, View};
 
 use super::{cost, stores};
 
@@ -14,6 +14,7 @@ pub fn rewrite<'m>(op: Op<'m>, view: View<'m>) -> bool {
             take_known_arm(op, condition)
                 || to_selects(op, condition)
                 || drop_needless_results(op, condition)
+                || round_in_arms(op, condition)
                 || put_work_first(op, condition)
                 || merge_nested(op, condition)
                 || follow_flag(op, condition)
@@ -78,6 +79,26 @@ fn drop_needless_results<'m>(op: Op<'m>, condition: Value<'m>) -> bool {
     let new = Builder::before(op).if_(condition, (arms[0], &then), (arms[1], &otherwise));
     kept.iter().zip(new).for_each(|(&position, value)| results[position].replace_with(value));
     op.erase();
+    true
+}
+
+/// `float32(x[i] if c else 0)` rounds in each arm, where it undoes the widening that gave the arms one type.
+fn round_in_arms<'m>(op: Op<'m>, condition: Value<'m>) -> bool {
+    let (arms, results) = (op.blocks(), op.results());
+    let is_rounding =
+        |user: &Op<'_>| matches!(user.view(), View::Cast(_)) && user.result().scalar() == Some(Scalar::F32);
+    let is_only_rounded = |result: &Value<'_>| {
+        result.scalar() == Some(Scalar::F64) && result.is_used() && result.users().iter().all(is_rounding)
+    };
+    let Some(position) = results.iter().position(is_only_rounded) else { return false };
+    let [then, otherwise] = [0, 1].map(|arm| {
+        let mut yielded = reopen(arms[arm]);
+        yielded[position] = Builder::at_end(arms[arm], op.location()).cast(yielded[position], Scalar::F32);
+        yielded
+    });
+    let new = Builder::before(op).if_(condition, (arms[0], &then), (arms[1], &otherwise));
+    results[position].users().into_iter().for_each(|rounding| rounding.replace_with(&[new[position]]));
+    op.replace_with(&new);
     true
 }
 

@@ -1,6 +1,6 @@
 //! A parsed file, and places in it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use kdrv_dialects::{Diagnostic, Span};
 
@@ -12,6 +12,7 @@ pub struct Source {
     text: String,
     line_starts: Vec<u32>,
     pub(crate) body: Vec<Stmt>,
+    lambdas: OnceLock<Vec<Arc<FunctionDef>>>,
 }
 
 impl Source {
@@ -25,7 +26,8 @@ impl Source {
         let ends_line = |at: usize| bytes[at] == b'\n' || (bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'));
         let later_lines = (0..bytes.len()).filter(|at| ends_line(*at)).map(|at| at as u32 + 1);
         let line_starts = [0].into_iter().chain(later_lines).collect();
-        let mut source = Self { name: name.into(), text: text.into(), line_starts, body: Vec::new() };
+        let mut source =
+            Self { name: name.into(), text: text.into(), line_starts, body: Vec::new(), lambdas: OnceLock::new() };
         match syntax::parse(text) {
             Ok(body) => source.body = body,
             Err((message, range)) => return Err(source.error(range, format!("invalid syntax: {message}"))),
@@ -62,7 +64,10 @@ impl Source {
     ///
     /// A line may hold several lambdas. `inside`, a line and a byte column from 0 in the body, tells them apart.
     pub(crate) fn function(&self, name: &str, line: u32, inside: Option<(u32, u32)>) -> Option<Arc<FunctionDef>> {
-        let mut found = walk::functions(&self.body);
+        let mut found = match name {
+            "<lambda>" => self.lambdas.get_or_init(|| syntax::lambdas(&self.text)).iter().collect(),
+            _ => walk::functions(&self.body),
+        };
         found.retain(|def| *def.name == *name && self.position(def.range.start).0 == line);
         if found.len() > 1 {
             let (line, column) = inside?;

@@ -12,7 +12,7 @@ use crate::object::Object;
 use crate::syntax::{BinOp, Name, Relation};
 use crate::typing;
 
-const NAMES: [&str; 22] = [
+const NAMES: [&str; 23] = [
     "builtins.len",
     "builtins.range",
     "builtins.enumerate",
@@ -29,6 +29,7 @@ const NAMES: [&str; 22] = [
     "operator.setitem",
     "numpy.isnat",
     "numpy.transpose",
+    "numpy.dtype",
     "numpy.ndindex",
     "numpy.ndenumerate",
     "cffi.FFI.from_buffer",
@@ -102,7 +103,7 @@ impl<'m> Emitter<'_, 'm> {
             call.positional.split_first().and_then(|(first, rest)| Some((Items::of(first)?, rest)))
             && ((module == "numpy"
                 && names().any(|known| known == call.path)
-                && !matches!(name, "isnat" | "ndindex" | "ndenumerate"))
+                && !matches!(name, "isnat" | "dtype" | "ndindex" | "ndenumerate"))
                 || (module == "builtins"
                     && items.rank() == 1
                     && rest.is_empty()
@@ -138,6 +139,7 @@ impl<'m> Emitter<'_, 'm> {
             }
             ("builtins.zip", all) => self.iterator(GroupKind::Zip, all)?,
             ("builtins.reversed", all @ [_]) => self.iterator(GroupKind::Reversed, all)?,
+            ("numpy.dtype", [_]) => arrays::type_object(&self.dtype_argument(given(0))?),
             ("numpy.ndindex", shape) => self.indices(shape)?,
             ("numpy.ndenumerate", [array]) if let Some(items) = Items::of(array) => {
                 let indices =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kdrv_dialects::Diagnostic;
+use kdrv_dialects::{Diagnostic, Scalar};
 use kdrv_runtime::ArgType;
 
 use super::call::Call;
@@ -85,15 +85,15 @@ impl<'m> Emitter<'_, 'm> {
                 }
             });
         }
-        let result = match result {
-            None => None,
-            Some(ArgType::Scalar(ty)) => Some(*ty),
-            Some(_) => return Err(self.error(format!("`{}` returns a pointer, which a kernel cannot use", call.name))),
-        };
+        let returns_pointer = matches!(result, Some(ArgType::Array(_)));
+        let result = result.as_ref().map(|ty| if let ArgType::Scalar(ty) = ty { *ty } else { Scalar::U64 });
         if self.unit.foreign_names.insert(foreign.name.clone()) {
             self.unit.uses.foreign.push(foreign.handle.clone());
         }
         let result = self.b().foreign(&foreign.name, &self.emit_all(operands), result, foreign.c_abi);
+        if returns_pointer {
+            return Ok(Value::Static(Object::unusable("a pointer from foreign code, which a kernel cannot use")));
+        }
         Ok(result.map_or(Value::NONE, |result| Number::of(result).into()))
     }
 

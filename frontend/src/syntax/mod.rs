@@ -9,7 +9,7 @@ pub mod walk;
 
 use std::sync::Arc;
 
-pub use parse::parse;
+pub use parse::{lambdas, parse};
 
 use crate::object::Object;
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ruff_python_ast as ast;
+use ruff_python_ast::visitor::{self, Visitor};
 use ruff_text_size::Ranged;
 
 use super::*;
@@ -17,11 +18,35 @@ const STACK_PER_BYTE: usize = 256;
 
 /// Parses a module, or gives the message and place of its first syntax error.
 pub fn parse(text: &str) -> Result<Vec<Stmt>, (String, Range)> {
-    let stack = (256 << 10) + text.len() * STACK_PER_BYTE;
-    stacker::maybe_grow(stack, stack, || match ruff_python_parser::parse_module(text) {
+    with_stack_for(text, || match ruff_python_parser::parse_module(text) {
         Ok(parsed) => Ok(Converter { depth: 0 }.block(&parsed.syntax().body)),
         Err(error) => Err((error.error.to_string(), range(&error.location))),
     })
+}
+
+/// Every lambda of a module, even in what [`parse`] drops, such as a dict or a comprehension.
+pub fn lambdas(text: &str) -> Vec<Arc<FunctionDef>> {
+    struct Finder(Vec<Arc<FunctionDef>>);
+
+    impl Visitor<'_> for Finder {
+        fn visit_expr(&mut self, expr: &ast::Expr) {
+            if let ast::Expr::Lambda(lambda) = expr {
+                self.0.push(Arc::new(Converter { depth: 0 }.lambda(lambda)));
+            }
+            with_stack(|| visitor::walk_expr(self, expr));
+        }
+    }
+
+    let mut finder = Finder(Vec::new());
+    with_stack_for(text, || {
+        ruff_python_parser::parse_module(text).iter().for_each(|parsed| finder.visit_body(&parsed.syntax().body));
+    });
+    finder.0
+}
+
+fn with_stack_for<T>(text: &str, work: impl FnOnce() -> T) -> T {
+    let stack = (256 << 10) + text.len() * STACK_PER_BYTE;
+    stacker::maybe_grow(stack, stack, work)
 }
 
 fn range(node: &impl Ranged) -> Range {

@@ -68,6 +68,9 @@ class Absent:
     def __eq__(self, other: object) -> bool:
         return self.__use() is other
 
+    def __len__(self) -> int:
+        return int(bool(self))
+
     def __hash__(self) -> int:
         return id(self)
 

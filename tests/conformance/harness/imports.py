@@ -75,7 +75,7 @@ def _existing(module: str) -> ModuleType | None:
 
 
 def _lenient(module: ModuleType, path: str) -> ModuleType:
-    """Lets a file of the suite name what `module` lacks, but only while that file is being imported."""
+    """Lets a file of the suite name what `module` lacks: a stand-in, or anything while that file is imported."""
     usual = vars(module).get("__getattr__")
 
     def attribute(name: str) -> object:
@@ -85,7 +85,8 @@ def _lenient(module: ModuleType, path: str) -> ModuleType:
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         except (AttributeError, ImportError):
             asker = sys._getframe(1).f_globals.get("__name__", "")
-            if absent.is_tolerated() and _is_suite(asker) and not name.startswith("__"):
+            is_offered = absent.is_tolerated() or f"{path}.{name}" in stand_ins.BY_PATH
+            if is_offered and _is_suite(asker) and not name.startswith("__"):
                 return stand_ins.find(f"{path}.{name}")
             raise
 

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from harness import absent, binaries
-from kdrv import cuda
 
 earlier_threads: list[threading.Thread] = []
 
@@ -28,6 +27,10 @@ def _vectorize(*args: Any, **options: object) -> Any:
     """A bare `@vectorize` is for the CPU too."""
     is_bare = len(args) == 1 and isinstance(args[0], FunctionType) and not options
     return np.vectorize(args[0]) if is_bare else absent.Absent("numba.vectorize")(*args, **options)
+
+
+def _opt_level(level: int | str) -> int:
+    return 3 if level == "max" else int(level)
 
 
 def _include_dir() -> str:
@@ -54,7 +57,7 @@ class _NoHeap:
     """kdrv's kernels cannot allocate, so there is nothing for the suite's leak check to watch."""
 
 
-_STAND_INS: dict[str, Any] = {
+BY_PATH: dict[str, Any] = {
     "cuda.pathfinder": SimpleNamespace(find_nvidia_binary_utility=binaries.find_tool),
     "numba.jit": _njit,
     "numba.njit": _njit,
@@ -63,15 +66,15 @@ _STAND_INS: dict[str, Any] = {
     "numba.cuda.cudadrv.libs": SimpleNamespace(get_cuda_include_dir=_include_dir),
     "numba.cuda.cudadrv.driver._have_nvjitlink": lambda: True,
     "numba.cuda.np.numpy_support.numpy_version": tuple(map(int, np.__version__.split(".")[:2])),
-    "numba.cuda.simulator": SimpleNamespace(
-        jit=cuda.jit, kernel=SimpleNamespace(BlockThread=_StartedByTest("BlockThread", (), {}))
-    ),
+    # `numba.cuda.simulator` is `numba.cuda` itself.
+    "numba.cuda.kernel": SimpleNamespace(BlockThread=_StartedByTest("BlockThread", (), {})),
+    "numba.cuda.cudadrv.nvrtc": SimpleNamespace(find_closest_arch=lambda capability: capability),
     "numba.cuda.typing.cffi_utils": SimpleNamespace(SUPPORTED=importlib.util.find_spec("cffi") is not None),
     "numba.cuda.utils.PYVERSION": sys.version_info[:2],
 }
 
-# Switches of Numba's that tests save and restore, and that mean nothing to kdrv.
-SWITCHES = {"CUDA_ENABLE_NRT": False, "ALWAYS_WARN_UNINIT_VAR": 0, "DUMP_ASSEMBLY": False}
+# Parts of Numba's `config` that tests use to save and set switches, and that mean nothing to kdrv.
+SWITCHES = {"CUDA_ENABLE_NRT": False, "ALWAYS_WARN_UNINIT_VAR": 0, "DUMP_ASSEMBLY": False, "_OptLevel": _opt_level}
 
 # Replaced in the suite's support modules once they have loaded. Each makes tests run that Numba would skip.
 OVERRIDES: dict[str, dict[str, Any]] = {
@@ -91,4 +94,4 @@ OVERRIDES: dict[str, dict[str, Any]] = {
 @functools.cache
 def find(path: str) -> object:
     """The stand-in for a name that kdrv lacks, or else a placeholder."""
-    return _STAND_INS[path] if path in _STAND_INS else absent.Absent(path)
+    return BY_PATH[path] if path in BY_PATH else absent.Absent(path)

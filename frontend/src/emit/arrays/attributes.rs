@@ -1,9 +1,8 @@
 //! The attributes of arrays, and the methods that give another view.
 
 use kdrv_dialects::{Diagnostic, Scalar};
-use kdrv_runtime::ArgType;
 
-use super::{Axis, Items, reductions};
+use super::{Axis, Items, reductions, type_object};
 use crate::arguments::counted;
 use crate::dtype::Dtype;
 use crate::emit::call::{Call, Given};
@@ -27,10 +26,7 @@ impl<'m> Emitter<'_, 'm> {
             ("size", _) => self.product(self.extents(items)).into(),
             ("ndim", _) => Number::i64(items.rank()).into(),
             ("strides", _) => Value::tuple(self.axes(items).into_iter().map(|axis| axis.stride)),
-            ("dtype", dtype) => Value::Static(match dtype.visible() {
-                Dtype::Number(ty) => Object::Type(ArgType::Scalar(*ty)),
-                other => Object::Dtype(other.clone()),
-            }),
+            ("dtype", dtype) => type_object(dtype),
             ("itemsize", _) => item_size.into(),
             ("nbytes", _) => self.product([item_size].into_iter().chain(self.extents(items))).into(),
             ("T", _) => self.permuted(items, (0..items.rank()).rev()),

@@ -72,6 +72,14 @@ impl<'m> From<Items<'m>> for Value<'m> {
     }
 }
 
+/// The type object of a dtype.
+pub fn type_object<'m>(dtype: &Dtype) -> Value<'m> {
+    Value::Static(match dtype.visible() {
+        Dtype::Number(ty) => Object::Type(ArgType::Scalar(*ty)),
+        other => Object::Dtype(other.clone()),
+    })
+}
+
 /// The dtype that a type object stands for.
 pub fn dtype_of(value: &Value<'_>) -> Option<Dtype> {
     match value {
@@ -84,15 +92,24 @@ pub fn dtype_of(value: &Value<'_>) -> Option<Dtype> {
             "builtins.complex" => Some(Dtype::Number(Scalar::C128)),
             _ => None,
         },
-        Value::Static(Object::Str(name)) => Scalar::ALL.into_iter().find(|ty| ty.name() == &**name).map(Dtype::Number),
+        Value::Static(Object::Str(name)) => Scalar::ALL.into_iter().find(|ty| is_spelt(*ty, name)).map(Dtype::Number),
         _ => None,
     }
+}
+
+/// Whether NumPy takes `text` for this type: its name, or its kind and its size, such as `f4`.
+fn is_spelt(ty: Scalar, text: &str) -> bool {
+    let code = format!("{}{}", &ty.name()[..1], ty.bytes());
+    text == ty.name() || (ty != Scalar::BF16 && text.strip_prefix(['<', '=']).unwrap_or(text) == code)
 }
 
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn dtype_argument(&self, given: Given<'_, 'm>) -> Result<Dtype, Diagnostic> {
         dtype_of(given.value).ok_or_else(|| {
-            let message = format!("a type such as `float32` is needed here, not {}", given.value.describe());
+            let message = match given.value {
+                Value::Static(Object::Str(name)) => format!("Invalid NumPy dtype specified: '{name}'"),
+                other => format!("a type such as `float32` is needed here, not {}", other.describe()),
+            };
             self.function.source.error(given.range, message)
         })
     }

@@ -166,7 +166,11 @@ pub fn apply(function: MathFn, z: Term<'_>) -> Option<Term<'_>> {
         }
         Log => log(z),
         Log2 => scaled(log(z), std::f64::consts::LOG2_E),
-        Log10 => scaled(log(z), std::f64::consts::LOG10_E),
+        // Python divides, and a product would differ in the last digits.
+        Log10 => {
+            let (real, imag) = log(z).parts();
+            (real / std::f64::consts::LN_10).and_imag(imag / std::f64::consts::LN_10)
+        }
         Log1p => log((x + 1.0).and_imag(y)),
         Sin => circular(sinh, z),
         Cos => cosh(times_i(z)),

@@ -1,0 +1,27 @@
+"""A lambda is found wherever it was written, even in syntax that no kernel could hold."""
+
+import contextlib
+
+import numpy as np
+
+from kdrv import cuda
+
+
+def first(function, **options):
+    return function
+
+
+def test_lambdas_in_host_syntax():
+    table = {"double": lambda x: 2 * x, "negate": lambda x: -x}
+    shifted = [lambda x, by=by: x + by for by in (10, 20)]
+    with contextlib.nullcontext(lambda x: x * x) as square:
+        functions = [*table.values(), *shifted, square, first(lambda x: x - 1, **{})]
+
+    @cuda.jit
+    def apply(function, out):
+        out[0] = function(3)
+
+    results = np.zeros((6, 1), np.int64)
+    for function, out in zip(functions, results, strict=True):
+        apply[1, 1](function, out)
+    assert results.ravel().tolist() == [6, -3, 13, 23, 9, 2]

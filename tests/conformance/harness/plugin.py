@@ -46,8 +46,6 @@ def pytest_itemcollected(item: pytest.Function) -> None:
     """Notes the method as `classes.tsv` names it: by the class that defines it, not those that inherit it."""
     owners = [kind.__name__ for kind in getattr(item.cls, "__mro__", ()) if item.originalname in vars(kind)]
     item.user_properties.append(("method", ".".join([*owners[:1], item.originalname])))
-    # What Numba is expected to get wrong is an ordinary test here.
-    vars(item.function).pop("__unittest_expecting_failure__", None)
 
 
 @pytest.fixture

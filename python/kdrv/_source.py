@@ -13,6 +13,8 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 _LOADED_AT = time.time()
+# The file name under which this module compiles a text, to compare it with a function.
+_PROBE = "<kdrv>"
 
 
 class Located(NamedTuple):
@@ -29,6 +31,9 @@ _located: dict[int, Located] = {}
 _executed: dict[int, Any] = {}
 # The file names and the sources of the latest calls of `compile`, which does not tell what code it made.
 _compiled: collections.deque[tuple[str, Any]] = collections.deque(maxlen=256)
+# The text of each file in which a function was last found, for the others that were imported with it.
+_imported: dict[str, str] = {}
+_latest: Any = None
 _is_watching = False
 
 
@@ -61,17 +66,20 @@ def watch_generated_code() -> None:
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event == "compile":
+    global _latest
+    if event == "compile" and args[1] != _PROBE:
         source, file = args
         if isinstance(source, bytes | str):
-            words = (b"def", b"lambda") if isinstance(source, bytes) else ("def", "lambda")
-            if not any(word in source for word in words):  # type: ignore[operator]
-                return
-        if source is not None and isinstance(file, str) and file != _PROBE and not os.path.isfile(file):
-            _compiled.append((file, source))
-    elif event == "exec" and _compiled and isinstance(args[0], CodeType):
-        file, source = _compiled[-1]
-        if file == args[0].co_filename:
+            _latest = None
+            words: Any = (b"def", b"lambda") if isinstance(source, bytes) else ("def", "lambda")
+            if any(word in source for word in words) and isinstance(file, str) and not os.path.isfile(file):
+                _compiled.append((file, source))
+                _latest = source
+        else:
+            _latest = source  # A syntax tree, for which the event gives no file name.
+    elif event == "exec" and _latest is not None:
+        source, _latest = _latest, None
+        if isinstance(args[0], CodeType) and not os.path.isfile(args[0].co_filename):
             # A guess, which `_in_generated` checks.
             for code in nested(args[0]):
                 _attach(_executed, code, source)
@@ -85,26 +93,25 @@ def _attach(table: dict[int, Any], code: CodeType, value: object) -> None:
 
 def _in_file(code: CodeType, names: dict[str, Any]) -> Located | None:
     file = code.co_filename
-    earlier = "".join(linecache.getlines(file, names))
+    earlier = _imported.get(file) or "".join(linecache.getlines(file, names))
     linecache.checkcache(file)
     text = "".join(linecache.getlines(file, names))
+    text = earlier if text == earlier else text  # So that all the functions of a file hold one copy.
     if not text and not earlier:
         return None
     is_rewritten = any(name.startswith("@py") for name in code.co_names)  # By pytest, so no source would match.
     is_file = os.path.isfile(file)
-    if text and (is_rewritten or (is_file and not _was_written_lately(file))):
-        return _at(file, text, code)
+    is_trusted = text and (is_rewritten or (is_file and not _was_written_lately(file)))
     for candidate in (text, earlier):
-        if _twin(code, candidate):
+        if is_trusted or _twin(code, candidate):
+            if is_file:
+                _imported[file] = candidate
             return _at(file, candidate, code)
     if is_file or not text:
         raise LookupError(f"`{file}` has changed since it was imported")
     # A notebook compiles a cell in pieces, which may change the code. But anyone may use a name such as `<string>`.
-    return None if file == "<string>" or id(code) in _executed and not _is_tree(code) else _at(file, text, code)
-
-
-def _is_tree(code: CodeType) -> bool:
-    return not isinstance(_executed[id(code)], str | bytes)
+    is_other_text = file == "<string>" or isinstance(_executed.get(id(code)), str | bytes)
+    return None if is_other_text else _at(file, text, code)
 
 
 def _in_generated(code: CodeType) -> Located:
@@ -148,9 +155,6 @@ def _twin(code: CodeType, text: str, same_line: bool = True) -> CodeType | None:
     twins = [other for other in _codes_in(text) if other.co_name == code.co_name and _fingerprint(other) == wanted]
     twins = [other for other in twins if other.co_firstlineno == code.co_firstlineno or not same_line]
     return twins[0] if twins else None
-
-
-_PROBE = "<kdrv>"
 
 
 @functools.lru_cache(maxsize=2)

@@ -46,5 +46,8 @@ if _capability := _os.environ.get("NUMBA_CUDA_DEFAULT_PTX_CC"):
     else:
         _warnings.warn(f"NUMBA_CUDA_DEFAULT_PTX_CC must be like 8.0, not {_capability!r}", RuntimeWarning, stacklevel=2)
 
+CUDA_NVRTC_EXTRA_SEARCH_PATHS = _os.environ.get("NUMBA_CUDA_NVRTC_EXTRA_SEARCH_PATHS", "")
+"""Folders, separated by colons, in which linked CUDA C++ finds its headers."""
+
 ENABLE_CUDASIM = _read("ENABLE_CUDASIM", 0)
 """Whether that variable asked for the simulator. Assigning it changes nothing."""

@@ -139,7 +139,7 @@ class Complex(Number):
     @property
     def underlying_float(self) -> Type:
         """The type of each part."""
-        return Float(f"float{self.bitwidth // 2}")
+        return _number(f"float{self.bitwidth // 2}")
 
 
 class _Item(_Scalar):
@@ -206,8 +206,7 @@ def _array_name(element: str, axes: list[str]) -> str:
 
 
 def _number(name: str) -> _Scalar:
-    kinds = {"bo": Boolean, "in": Integer, "ui": Integer, "co": Complex}
-    return kinds.get(name[:2], Float)(name)
+    return cast(_Scalar, globals()["boolean" if name == "bool" else name])
 
 
 def _named(name: str) -> Type:

@@ -56,6 +56,9 @@ pub(crate) struct Overload {
 /// The flat signature of a declaration, and the forms of its arguments unless all are plain.
 pub(crate) type Declaration<'py> = (String, Option<Bound<'py, PyTuple>>);
 
+/// The name, the extension and the contents of something to link.
+type File<'py> = (String, String, Bound<'py, PyBytes>);
+
 #[pymethods]
 impl Overloads {
     #[new]
@@ -217,9 +220,9 @@ impl Overloads {
     /// What is linked, and whether any of it is CUDA C++.
     fn linkage(&self, py: Python<'_>, declarations: Vec<Py<PyAny>>) -> PyResult<(Linkage, bool)> {
         let gathered = py.import("kdrv.cuda._foreign")?.call_method1("gather", (&self.link, declarations))?;
-        let (files, cooperative): (Vec<(String, String, Bound<PyBytes>)>, bool) = gathered.extract()?;
+        let (files, cooperative, header_folders): (Vec<File>, _, _) = gathered.extract()?;
         let (mut linkage, has_source) = (Linkage::default(), files.iter().any(|file| file.1 == "cu"));
-        linkage.cooperative = cooperative;
+        (linkage.cooperative, linkage.header_folders) = (cooperative, header_folders);
         for (name, extension, bytes) in files {
             linkage.add(ForeignCode::new(name, &extension, bytes.as_bytes()).or_raise()?);
         }

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from kdrv import cuda, float32, int32, types
-from kdrv.errors import CompileError, DeviceError
+from kdrv import config, cuda, float32, int32, types
+from kdrv.errors import CompileError, DeviceError, LinkError
 
 SOURCE = """
 extern "C" __device__ int scaled(float *result, float x, int factor) { *result = x * factor; return 0; }
@@ -110,7 +110,8 @@ def test_the_simulator_says_that_it_cannot_run_foreign_code(device_kind):
         (lambda: cuda.declare_device("f", (int32,)), TypeError, "must give its return type"),
         (lambda: cuda.declare_device("f", int32(types.NPDatetime("D"))), TypeError, "numbers and pointers"),
         (lambda: cuda.jit(link=[3]), TypeError, "`link` takes paths"),
-        (lambda: cuda.jit((types.CPointer(int32),)), TypeError, "CPointer is for cuda.declare_device"),
+        (lambda: cuda.CUSource("", setup_callback=print), NotImplementedError, "no callbacks"),
+        (lambda: cuda.jit("(f4[::1], f8[:])", link=cuda.LTOIR(b""))(use_all), CompileError, "does not take LTO-IR"),
         (lambda: cuda.jit("(f4[::1], f8[:])", link="absent.cu")(use_all), FileNotFoundError, "absent.cu"),
         (lambda: cuda.jit("(f4[::1], f8[:])", link=__file__)(use_all), CompileError, "its kind is not known"),
         (lambda: scaled(1, 2), TypeError, "call it from a kernel"),
@@ -198,3 +199,13 @@ def test_a_failure_to_link_is_explained(link_on_mock, link, failure, message):
     process = link_on_mock(link, MOCK_FAIL=failure)
     assert process.returncode == 1
     assert message in process.stderr
+
+
+def test_nvrtc_reports_when_a_kernel_is_typed_and_finds_extra_headers(tmp_path, monkeypatch):
+    source = cuda.CUSource('#include "far.h"\n__device__ int f() { int unused; return FAR; }')
+    with pytest.raises(LinkError, match="far.h"):
+        cuda.jit("void()", link=source)(lambda: None)
+    (tmp_path / "far.h").write_text("#define FAR 1\n")
+    monkeypatch.setattr(config, "CUDA_NVRTC_EXTRA_SEARCH_PATHS", f"/absent:{tmp_path}")
+    with pytest.warns(UserWarning, match="never referenced"):
+        cuda.jit("void()", link=source)(lambda: None)

@@ -141,6 +141,13 @@ def test_an_edited_file_is_never_compiled_in_place_of_the_imported_one(tmp_path)
     out = np.zeros(1)
     names["early"][1, 1](out)
     assert out[0] == 1
+    assert run(names["late"])[0] == 1
+
+    # Here nothing has read the file before it is edited.
+    path = tmp_path / "unread.py"
+    path.write_text("def late(out): out[0] = 1\n")
+    names = runpy.run_path(str(path))
+    path.write_text("def late(out): out[0] = 22\n")
     with pytest.raises(CompileError, match="has changed since it was imported"):
         run(names["late"])
 

@@ -46,7 +46,13 @@ impl ForeignCode {
         Ok(Self { name: path.display().to_string(), kind, bytes: None })
     }
 
-    fn prepare(&self, toolkit: &Toolkit, arch: Arch, warnings: &mut Vec<String>) -> Result<LinkInput, Error> {
+    fn prepare(
+        &self,
+        toolkit: &Toolkit,
+        arch: Arch,
+        folders: &[PathBuf],
+        warnings: &mut Vec<String>,
+    ) -> Result<LinkInput, Error> {
         let name = self.name.clone();
         let refuse = |why: String| Error::new(ErrorKind::Input, format!("cannot link `{}`: {why}", self.name));
         let bytes = match &self.bytes {
@@ -55,7 +61,7 @@ impl ForeignCode {
         };
         match self.kind {
             None => {
-                let bytes = nvrtc::compile(toolkit, &name, &bytes, arch, warnings)?.into();
+                let bytes = nvrtc::compile(toolkit, &name, &bytes, arch, folders, warnings)?.into();
                 Ok(LinkInput { bytes, name, kind: LinkKind::Ptx })
             }
             Some(kind) if bytes.starts_with(magic(kind)) => Ok(LinkInput { name, kind, bytes }),
@@ -91,6 +97,8 @@ pub struct Linkage {
     code: Vec<ForeignCode>,
     /// Whether some of it synchronises the grid.
     pub cooperative: bool,
+    /// Where else CUDA C++ finds its headers.
+    pub header_folders: Vec<PathBuf>,
     /// So that a `.cu` file is compiled once, and not for each variant.
     prepared: Mutex<HashMap<u32, Vec<LinkInput>>>,
 }
@@ -130,8 +138,11 @@ impl Linkage {
         if let Some(inputs) = prepared.get(&arch.number()) {
             return Ok((inputs.clone(), warnings));
         }
-        let inputs: Vec<_> =
-            self.code.iter().map(|code| code.prepare(toolkit, arch, &mut warnings)).collect::<Result<_, _>>()?;
+        let inputs: Vec<_> = self
+            .code
+            .iter()
+            .map(|code| code.prepare(toolkit, arch, &self.header_folders, &mut warnings))
+            .collect::<Result<_, _>>()?;
         prepared.insert(arch.number(), inputs.clone());
         Ok((inputs, warnings))
     }

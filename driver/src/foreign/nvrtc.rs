@@ -39,13 +39,13 @@ struct Nvrtc {
     _libraries: Vec<Library>,
 }
 
-/// `name` is the source's path, if it has one: its own headers are looked for beside it. Warnings are added to
-/// `warnings`.
+/// `name` is the source's path, if it has one: its own headers are looked for beside it, and then in `folders`.
 pub(super) fn compile(
     toolkit: &Toolkit,
     name: &str,
     source: &[u8],
     arch: Arch,
+    folders: &[PathBuf],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<u8>, Error> {
     let failed =
@@ -54,7 +54,7 @@ pub(super) fn compile(
     let nvrtc = Nvrtc::get(toolkit, name)?;
 
     let own_folder = Path::new(name).parent().filter(|folder| folder.is_dir()).map(Path::to_path_buf);
-    let includes = own_folder.into_iter().chain(header_folders(toolkit));
+    let includes = own_folder.into_iter().chain(folders.iter().cloned()).chain(header_folders(toolkit));
     let options = [format!("--gpu-architecture=compute_{}", arch.number()), "--relocatable-device-code=true".into()];
     let options = options.into_iter().chain(includes.map(|folder| format!("--include-path={}", folder.display())));
     let options = options.map(|option| c_string(option.as_bytes())).collect::<Result<Vec<_>, _>>()?;

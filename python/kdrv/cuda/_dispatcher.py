@@ -25,7 +25,7 @@ class Dispatcher(Inspection):
     # Without this, having `__getitem__` would make it look iterable.
     __iter__ = None
 
-    py_func: FunctionType
+    py_func: Any
     """The plain function."""
     specialized: bool
     """Whether it takes one signature only."""

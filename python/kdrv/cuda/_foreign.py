@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
-from kdrv import _signatures, types
+from kdrv import _signatures, config, types
 from kdrv.errors import LinkError, _MissingLinkError
 
 
@@ -45,7 +45,8 @@ class LinkableCode:
         kinds = {f".{kind._extension}": kind for kind in (CUSource, PTXSource, Cubin, Fatbin, Object, Archive, LTOIR)}
         if file.suffix not in kinds:
             found = f"extension {file.suffix}" if file.suffix else "no extension"
-            raise LinkError(f"Don't know how to link file with {found}: `{file}` must end in {', '.join(kinds)}")
+            remedy = f"`{file}` must end in {', '.join(kinds)}"
+            raise LinkError(f"Don't know how to link file with {found}, as its kind is not known: {remedy}")
         try:
             return kinds[file.suffix](file.read_bytes(), str(file.absolute()))
         except FileNotFoundError:
@@ -159,10 +160,11 @@ def links_of(link: Any) -> list[Link]:
     return links
 
 
-def gather(link: Any, called: list[ExternFunction]) -> tuple[list[tuple[str, str, bytes]], bool]:
-    """The name, extension and contents of all that a kernel links, and whether it must launch cooperatively."""
+def gather(link: Any, called: list[ExternFunction]) -> tuple[list[tuple[str, str, bytes]], bool, list[str]]:
+    """The name, extension and contents of all that a kernel links, whether it is cooperative, and where headers are."""
     links = [*links_of(link), *(item for function in called for item in function._link)]
-    return [_read(item) for item in links], any(function._use_cooperative for function in called)
+    folders = list(filter(None, (config.CUDA_NVRTC_EXTRA_SEARCH_PATHS or "").split(os.pathsep)))
+    return [_read(item) for item in links], any(function._use_cooperative for function in called), folders
 
 
 def _read(item: Link) -> tuple[str, str, bytes]:

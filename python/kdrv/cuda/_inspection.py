@@ -73,8 +73,8 @@ class KernelOverload:
         """The optimised LLVM IR of the general variant, and of the one for the usual launch."""
         return self._compiled.emit("llvm")
 
-    def inspect_asm(self) -> str:
-        """The PTX of the general variant, and of the one for the usual launch."""
+    def inspect_asm(self, cc: object = None) -> str:
+        """The PTX of the general variant, and of the one for the usual launch, for the current device."""
         return self._compiled.emit("ptx")
 
     def inspect_sass(self) -> str:

@@ -40,7 +40,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
 
 def checked_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The options with the defaults that `kdrv.config` sets. Warns, as from the caller's caller, of those that clash."""
+    """The options with the defaults that `kdrv.config` sets. Warns the caller's caller of those that clash."""
     defaults = {"debug": config.CUDA_DEBUGINFO_DEFAULT, "opt": config.OPT != 0, "boundscheck": config.BOUNDSCHECK}
     options = given | {name: bool(value) for name, value in defaults.items() if given.get(name) is None}
     if "link" in options:
@@ -51,7 +51,7 @@ def checked_options(given: dict[str, Any]) -> dict[str, Any]:
     _check_carveout(options.get("shared_memory_carveout"))
     _kdrv.check_options(options)
     clashes = {
-        "opt": "debug=True with opt=True is not supported by CUDA's debuggers, though kdrv's checks work: add opt=False",
+        "opt": "debug=True with opt=True is not supported by CUDA's debuggers, though its checks work: add opt=False",
         "lineinfo": "debug and lineinfo are mutually exclusive: debug=True gives the source lines too",
     }
     for name, message in clashes.items():

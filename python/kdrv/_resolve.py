@@ -5,6 +5,7 @@ The other half is `python/src/resolve.rs`.
 
 import contextlib
 import enum
+import importlib
 import inspect
 from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple, NoReturn
@@ -52,6 +53,8 @@ class Scope:
         self._builtins: dict[str, Any] = function.__builtins__  # type: ignore[attr-defined, unused-ignore]
 
     def lookup(self, name: str) -> tuple[object] | None:
+        if name == "cuda.random":
+            return (importlib.import_module("kdrv.cuda.random"),)
         if name in self._cells:
             try:
                 return (self._cells[name].cell_contents,)
@@ -124,7 +127,7 @@ def classify(value: Any) -> tuple[str, Any]:
 
 
 def _is_known(module: str) -> bool:
-    return module in _KNOWN_MODULES or module.startswith("kdrv.cuda.")
+    return module in _KNOWN_MODULES or (module.startswith("kdrv.cuda.") and module != "kdrv.cuda.random")
 
 
 def _classify_class(value: type) -> tuple[str, Any]:
@@ -235,6 +238,10 @@ def flatten(value: Any, depth: int = 0) -> tuple[Form, list[Any]]:
     if isinstance(value, np.ndarray):
         return form_of(value.dtype, value.ndim), [value]
     if described := _device_array(value):
+        from kdrv.cuda._array import DeviceRecord  # That module imports this one.
+
+        if isinstance(value, DeviceRecord):
+            return form_of(value.dtype, None), [value]
         return form_of(described[0], len(described[1])), [value]
     if classify(value)[0] in ("unusable", "collection", "typed"):
         raise TypeError(

@@ -184,6 +184,13 @@ impl<'m> Emitter<'_, 'm> {
                 let position = fields.iter().position(|field| *field == name);
                 position.and_then(|position| items.get(position).cloned()).ok_or_else(|| missing(&fields))
             }
+            // This part of `cuda` is written in Python, so only live objects have it.
+            (Value::Static(Object::Library(path)), "random")
+                if **path == *"cuda"
+                    && let Some(module) = self.globals.lookup("cuda.random") =>
+            {
+                self.constant(&module)
+            }
             (Value::Static(Object::Library(path)), _) => self.constant(&library::member(path, name)),
             (Value::Static(Object::Module(module)), _) => match module.lookup(name) {
                 Some(member) => self.constant(&member),

@@ -2,9 +2,12 @@
 
 use kdrv_dialects::{Attr, Builder, Op, Predicate, Scalar, Type, Value};
 
-use super::{Lowering, part_types};
+use super::{Checks, Lowering, part_types};
 use crate::Result;
 use crate::lower::emit::Emit;
+
+/// A loop of at most so many turns is not worth interrupting.
+const SHORT_LOOP: i128 = 64;
 
 impl<'m> Lowering<'_, 'm> {
     /// A new block whose arguments are the parts of `arguments`.
@@ -23,6 +26,13 @@ impl<'m> Lowering<'_, 'm> {
         }
     }
 
+    /// Lets Ctrl-C stop a loop or a recursion on the simulator.
+    pub(super) fn tick(&self, b: Builder<'m>) {
+        if self.unit.checks != Checks::None {
+            b.native("tick", &[], &[]);
+        }
+    }
+
     pub(super) fn branch(&mut self, b: Builder<'m>, op: Op<'m>) -> Result<Vec<Value<'m>>> {
         let (then, otherwise) = (b.nested(&[]), b.nested(&[]));
         let first = self.block(then, op.body())?;
@@ -35,6 +45,7 @@ impl<'m> Lowering<'_, 'm> {
         let (new_test, new_body) = (self.open(b, &test.arguments()), self.open(b, &body.arguments()));
         let (passed, next) = (self.block(new_test, test)?, self.block(new_body, body)?);
         self.poll(new_body, op);
+        self.tick(new_body);
         Ok(b.while_(&self.all(&op.operands()), (new_test.block(), &passed[1..]), passed[0], (new_body.block(), &next)))
     }
 
@@ -61,6 +72,10 @@ impl<'m> Lowering<'_, 'm> {
 
         let body = self.open(b, &op.body().arguments());
         let yielded = self.block(body, op.body())?;
+        let first = self.range(operands[0], op);
+        if (last.high - first.low).max(first.high - last.low) > SHORT_LOOP {
+            self.tick(body);
+        }
         let counter = body.block().arguments()[0];
         let overshoot = crate::analysis::Range::new(last.low + (by.low + 1).min(0), last.high + (by.high - 1).max(0));
         let (next, mut more);

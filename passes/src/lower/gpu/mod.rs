@@ -129,7 +129,10 @@ impl<'m> Lowering<'_, 'm> {
             View::Part(array) => {
                 [vec![b.offset(self.one(array), self.one(op.operand(1)))], self.all(&op.operands()[2..])].concat()
             }
-            View::Call => self.call(b, op)?,
+            View::Call => {
+                self.tick(b);
+                self.call(b, op)?
+            }
             View::Other => match op.name() {
                 "num.bits" => vec![math::bits(b, op, self.one(op.operand(0)))],
                 "num.libdevice" => self.libdevice(b, op),

@@ -183,7 +183,7 @@ impl Kernel {
         launches.into_iter().map(|(facts, config)| self.subject(Some(device)).explain(facts, config.into())).collect()
     }
 
-    fn subject<'a>(&'a self, device: Option<&'a Device>) -> Subject<'a> {
+    pub(crate) fn subject<'a>(&'a self, device: Option<&'a Device>) -> Subject<'a> {
         Subject { recipe: &self.recipe, linkage: &self.linkage, device }
     }
 

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, LaunchConfig, LaunchRule, Needs};
+use kdrv_runtime::{Arg, Device, DeviceKind, Executable, Facts, Interrupt, LaunchConfig, LaunchRule, Needs, Stream};
 
 use crate::{
     Arch, Error, ErrorKind, Linkage, Remark,
@@ -18,6 +18,8 @@ use crate::{
 pub struct Variant {
     recipe: Arc<Recipe>,
     device: DeviceKind,
+    /// Which GPU it is loaded on.
+    ordinal: Option<u32>,
     arch: Arch,
     facts: Facts,
     remarks: Vec<Remark>,
@@ -33,8 +35,8 @@ impl Variant {
         facts: Facts,
     ) -> Result<Self, Error> {
         let Loaded { executable, arch, remarks } = load(recipe, linkage, device, &facts)?;
-        let first_launch = OnceLock::new();
-        Ok(Self { recipe: recipe.clone(), device: device.kind(), arch, facts, remarks, executable, first_launch })
+        let (device, ordinal, first_launch) = (device.kind(), device.ordinal(), OnceLock::new());
+        Ok(Self { recipe: recipe.clone(), device, ordinal, arch, facts, remarks, executable, first_launch })
     }
 
     pub(crate) fn first_launch(&self) -> Option<LaunchConfig> {
@@ -42,7 +44,7 @@ impl Variant {
     }
 
     pub(crate) fn is_for(&self, device: &Device) -> bool {
-        self.device == device.kind()
+        self.device == device.kind() && self.ordinal == device.ordinal()
     }
 
     /// What it assumes of a launch.
@@ -83,10 +85,22 @@ impl Variant {
     /// Launches with the very shape and arguments that `Kernel::select` or `Kernel::cached` chose it for.
     #[doc(hidden)]
     pub fn launch(&self, config: LaunchConfig, args: &[Arg<'_>]) -> Result<(), Error> {
+        self.launch_on(&Stream::default(), config, args, None)
+    }
+
+    /// As `launch`, on any stream.
+    #[doc(hidden)]
+    pub fn launch_on(
+        &self,
+        stream: &Stream,
+        config: LaunchConfig,
+        args: &[Arg<'_>],
+        interrupt: Interrupt<'_>,
+    ) -> Result<(), Error> {
         self.first_launch.get_or_init(|| config);
         // SAFETY: the code was compiled for this signature and these facts. On the simulator it checks each access, and
         // touches only device memory, to which Rust holds no references.
-        Ok(unsafe { self.executable.launch(config, args) }?)
+        Ok(unsafe { self.executable.launch_on(stream, config, args, interrupt) }?)
     }
 }
 

@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use crate::array::Array;
 use crate::errors::class_name;
-use crate::{interface, storage};
+use crate::stream::Stream;
+use crate::{dlpack, interface, storage};
 
 pub(crate) type PerArgument<T> = SmallVec<[T; 8]>;
 
@@ -26,17 +27,35 @@ impl<'py> Arguments<'py> {
     pub(crate) fn push(&mut self, position: usize, object: &Bound<'py, PyAny>) -> PyResult<()> {
         let py = object.py();
         let resolver = || py.import(intern!(py, "kdrv._resolve"));
+        let known = Known::get(py)?;
         let form = if let Some(argument) = Argument::new(object, false)? {
             let dtype = argument.array().and_then(|array| array.storage.dtype.as_ref());
             let form = dtype.map(|dtype| resolver()?.call_method1("form_of", (dtype, 1))).transpose()?;
             self.flat.push(argument);
             form
+        } else if object.is_instance(known.hint.bind(py))? {
+            return self.push_hinted(position, object);
+        } else if object.is_instance(known.device_record.bind(py))? {
+            self.push_leaf(object)?;
+            Some(resolver()?.call_method1("form_of", (object.getattr("dtype")?, py.None()))?)
         } else {
             let (form, leaves): (_, Vec<Bound<PyAny>>) = resolver()?.call_method1("flatten", (object,))?.extract()?;
             leaves.iter().try_for_each(|leaf| self.push_leaf(leaf))?;
             form
         };
         self.forms.extend(form.filter(|form| !form.is_none()).map(|form| (position, form)));
+        Ok(())
+    }
+
+    /// Pushes the value of an `In`, an `Out` or an `InOut`.
+    fn push_hinted(&mut self, position: usize, hint: &Bound<'py, PyAny>) -> PyResult<()> {
+        let first = self.flat.len();
+        self.push(position, &hint.getattr("value")?)?;
+        for argument in &mut self.flat[first..] {
+            if let Argument::Host { copies_in, copies_out, .. } = argument {
+                (*copies_in, *copies_out) = hint.getattr("_copies")?.extract()?;
+            }
+        }
         Ok(())
     }
 
@@ -67,18 +86,22 @@ pub(crate) enum Argument<'py> {
     Device(Bound<'py, Array>),
     /// Another library's array on the device.
     Foreign(Array),
-    /// A NumPy array, and the `DeviceNDArray` that it was copied to.
+    /// A NumPy array, and the `DeviceNDArray` that stands for it.
     Host {
         host: Bound<'py, PyAny>,
         copy: Bound<'py, PyAny>,
         array: Bound<'py, Array>,
+        copies_in: bool,
+        copies_out: bool,
     },
 }
 
 /// What arguments are compared with and converted by.
 struct Known {
     device_array: Py<PyAny>,
-    to_device: Py<PyAny>,
+    device_record: Py<PyAny>,
+    hint: Py<PyAny>,
+    stand_in: Py<PyAny>,
     host_array: Py<PyAny>,
     numpy_scalars: Vec<(Py<PyType>, Scalar)>,
 }
@@ -96,7 +119,9 @@ impl Known {
             });
             Ok(Known {
                 device_array: cuda.getattr("DeviceNDArray")?.unbind(),
-                to_device: cuda.getattr("to_device")?.unbind(),
+                device_record: py.import("kdrv.cuda._array")?.getattr("DeviceRecord")?.unbind(),
+                hint: py.import("kdrv.cuda.args")?.getattr("ArgHint")?.unbind(),
+                stand_in: py.import("kdrv.cuda._memory")?.getattr("stand_in")?.unbind(),
                 host_array: numpy.getattr("ndarray")?.unbind(),
                 numpy_scalars: numpy_scalars.collect::<PyResult<_>>()?,
             })
@@ -122,12 +147,24 @@ impl<'py> Argument<'py> {
             let is_plain = is_leaf || is_exact || scalar == Scalar::Bool;
             return is_plain.then(|| number(object, scalar).map(Argument::Number)).transpose();
         }
+        if class.is(&known.device_record) {
+            return is_leaf.then(|| memory_of(object).map(Argument::Device)).transpose();
+        }
         if let Some(description) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
-            return interface::import(&description, object, true).map(Argument::Foreign).map(Some);
+            return interface::import(&description, object).map(Argument::Foreign).map(Some);
         }
         if object.is_instance(known.host_array.bind(py))? {
-            let copy = known.to_device.bind(py).call1((object,))?;
-            return Ok(Some(Argument::Host { host: object.clone(), array: memory_of(&copy)?, copy }));
+            let (host, copy) = (object.clone(), known.stand_in.bind(py).call1((object,))?);
+            return Ok(Some(Argument::Host {
+                host,
+                array: memory_of(&copy)?,
+                copy,
+                copies_in: true,
+                copies_out: true,
+            }));
+        }
+        if class.hasattr(intern!(py, "__dlpack__"))? {
+            return dlpack::import(object).map(Argument::Foreign).map(Some);
         }
         Ok(None)
     }
@@ -153,14 +190,28 @@ impl<'py> Argument<'py> {
             Argument::Number(_) => false,
             Argument::Device(array) => array.get().readonly,
             Argument::Foreign(array) => array.readonly,
+            Argument::Host { copies_out: false, .. } => false,
             Argument::Host { host, .. } => !host.getattr("flags")?.getattr("writeable")?.is_truthy()?,
         })
     }
 
+    /// The stream on which another library works on it.
+    pub(crate) fn producer(&self) -> Option<usize> {
+        if let Argument::Foreign(array) = self { array.producer } else { None }
+    }
+
+    /// Takes a NumPy array's elements to the device.
+    pub(crate) fn copy_in(&self, stream: &Bound<Stream>) -> PyResult<()> {
+        if let Argument::Host { host, copy, copies_in: true, .. } = self {
+            copy.call_method1("_upload", (host, stream, true))?;
+        }
+        Ok(())
+    }
+
     /// Brings what the kernel wrote back to a NumPy array.
-    pub(crate) fn copy_back(&self) -> PyResult<()> {
-        if let Argument::Host { host, copy, .. } = self {
-            copy.call_method1("copy_to_host", (host,))?;
+    pub(crate) fn copy_out(&self, stream: &Bound<Stream>) -> PyResult<()> {
+        if let Argument::Host { host, copy, copies_out: true, .. } = self {
+            copy.call_method1("_download", (host, stream, true))?;
         }
         Ok(())
     }

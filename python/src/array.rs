@@ -1,15 +1,17 @@
 //! The memory behind a `DeviceNDArray`.
 
 use std::slice;
+use std::sync::Arc;
 
-use kdrv::runtime::{DeviceArray, Layout};
+use kdrv::runtime::{DeviceArray, HostMemory, IpcHandle, Layout};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
 use crate::storage::{self, Storage};
-use crate::{device, interface};
+use crate::stream::Stream;
+use crate::{device, dlpack, interface};
 
 /// An array on the device.
 #[pyclass(frozen, module = "kdrv._kdrv")]
@@ -19,13 +21,26 @@ pub(crate) struct Array {
     /// Whether the library that owns the memory forbids writing to it.
     #[pyo3(get)]
     pub(crate) readonly: bool,
+    /// The stream on which that library works on it.
+    #[pyo3(get)]
+    pub(crate) producer: Option<usize>,
 }
 
 fn layout(fortran: bool) -> Layout {
     if fortran { Layout::F } else { Layout::C }
 }
 
+impl From<DeviceArray> for Array {
+    fn from(array: DeviceArray) -> Array {
+        Array { storage: array.element().into(), array, readonly: false, producer: None }
+    }
+}
+
 impl Array {
+    fn require_writable(&self) -> PyResult<()> {
+        if self.readonly { Err(PyValueError::new_err("the device array is read-only")) } else { Ok(()) }
+    }
+
     /// The number of axes that Python sees.
     fn rank(&self) -> usize {
         self.array.rank() - usize::from(self.storage.item_bytes.is_some())
@@ -52,17 +67,93 @@ impl Array {
             axes.rotate_left(1);
         }
         let allocate = || DeviceArray::new(device, storage.element, &shape, layout(fortran))?.permuted(&axes);
-        Ok(Array { array: py.detach(allocate).or_raise()?, storage, readonly: false })
+        Ok(Array { array: py.detach(allocate).or_raise()?, storage, readonly: false, producer: None })
     }
 
     #[staticmethod]
-    fn from_interface(description: &Bound<PyAny>, owner: &Bound<PyAny>, sync: bool) -> PyResult<Array> {
-        interface::import(description, owner, sync)
+    fn from_interface(description: &Bound<PyAny>, owner: &Bound<PyAny>) -> PyResult<Array> {
+        interface::import(description, owner)
+    }
+
+    #[staticmethod]
+    fn from_dlpack(object: &Bound<PyAny>) -> PyResult<Array> {
+        dlpack::import(object)
+    }
+
+    /// The bytes from `address` to the end of its allocation.
+    #[staticmethod]
+    fn at(py: Python<'_>, address: u64) -> PyResult<Array> {
+        // SAFETY: as in C, keeping the memory behind a bare address allocated is the user's duty.
+        unsafe { DeviceArray::rest_of_allocation(device::current(py)?, address) }.map(Array::from).or_raise()
+    }
+
+    /// New bytes that the host can use too, and its address for them.
+    #[staticmethod]
+    fn on_host(py: Python<'_>, bytes: usize, managed: bool, option: bool) -> PyResult<(Array, u64)> {
+        let kind = match managed {
+            true => HostMemory::Managed { attach_global: option },
+            false => HostMemory::Pinned { write_combined: option },
+        };
+        let device = device::current(py)?;
+        let (array, address) = py.detach(|| DeviceArray::on_host(device, bytes, kind)).or_raise()?;
+        Ok((array.into(), address))
+    }
+
+    #[staticmethod]
+    fn pinning(py: Python<'_>, host: PyBuffer<u8>) -> PyResult<Array> {
+        let (device, readonly) = (device::current(py)?, host.readonly());
+        let (address, bytes) = (host.buf_ptr() as u64, packed_length(&host)?);
+        // SAFETY: a buffer's bytes stay where they are while it is held.
+        let array = py.detach(|| unsafe { DeviceArray::pinning(device, address, bytes, Arc::new(host)) });
+        Ok(Array { readonly, ..array.or_raise()?.into() })
+    }
+
+    #[staticmethod]
+    fn open_ipc(py: Python<'_>, handle: &[u8]) -> PyResult<Array> {
+        let device = device::current(py)?;
+        py.detach(|| DeviceArray::open_ipc(device, handle)).map(Array::from).or_raise()
+    }
+
+    fn ipc_handle(&self, py: Python<'_>) -> PyResult<(IpcHandle, u64)> {
+        py.detach(|| self.array.ipc_handle()).or_raise()
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.array.close()).or_raise()
+    }
+
+    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool) -> PyResult<Bound<'py, PyAny>> {
+        dlpack::export(py, self, versioned)
+    }
+
+    /// The device, as DLPack names it.
+    #[getter]
+    fn place(&self) -> (i32, i32) {
+        dlpack::place(self.array.device()).into()
+    }
+
+    /// The address, for another library. The memory is then not reused until the whole device has been waited for.
+    #[getter]
+    fn address(&self) -> PyResult<u64> {
+        self.array.require_open().map(|()| self.array.address()).or_raise()
+    }
+
+    /// The address, for arithmetic.
+    #[getter]
+    fn location(&self) -> u64 {
+        self.array.location()
+    }
+
+    /// The lowest address of its bytes, and the one past the highest.
+    #[getter]
+    fn span(&self) -> (u64, u64) {
+        let span = self.array.span();
+        (span.start, span.end)
     }
 
     #[getter]
-    fn address(&self) -> u64 {
-        self.array.address()
+    fn last_stream(&self) -> Option<usize> {
+        self.array.last_stream()
     }
 
     /// What `np.dtype` takes.
@@ -92,11 +183,11 @@ impl Array {
         let storage = Storage::of(dtype)?;
         let array =
             self.array.view(offset, storage.element, &storage.shape(&shape), &storage.strides(&strides)).or_raise()?;
-        storage.require_aligned(array.address(), &shape, &strides)?;
-        Ok(Array { array, storage, readonly: self.readonly })
+        storage.require_aligned(array.location(), &shape, &strides)?;
+        Ok(Array { array, storage, readonly: self.readonly, producer: None })
     }
 
-    fn read(&self, py: Python<'_>, host: PyBuffer<u8>, fortran: bool) -> PyResult<()> {
+    fn read(&self, py: Python<'_>, host: PyBuffer<u8>, fortran: bool, stream: &Stream, wait: bool) -> PyResult<()> {
         if host.readonly() {
             return Err(PyValueError::new_err("the host array is read-only"));
         }
@@ -107,20 +198,35 @@ impl Array {
             length => unsafe { slice::from_raw_parts_mut(host.buf_ptr().cast(), length) },
         };
         let array = self.ordered(fortran)?;
-        py.detach(|| array.read_bytes(bytes, layout(fortran))).or_raise()
+        // SAFETY: pinned memory of ours is freed or unpinned only after queued work has ended.
+        py.detach(|| unsafe { array.read_on(&stream.0, bytes, layout(fortran), wait) }).or_raise()
     }
 
-    fn write(&self, py: Python<'_>, host: PyBuffer<u8>, fortran: bool) -> PyResult<()> {
-        if self.readonly {
-            return Err(PyValueError::new_err("the device array is read-only"));
-        }
+    fn write(&self, py: Python<'_>, host: PyBuffer<u8>, fortran: bool, stream: &Stream, wait: bool) -> PyResult<()> {
+        self.require_writable()?;
         let bytes = match packed_length(&host)? {
             0 => &[],
             // SAFETY: as in `read`.
             length => unsafe { slice::from_raw_parts(host.buf_ptr().cast(), length) },
         };
         let array = self.ordered(fortran)?;
-        py.detach(|| array.write_bytes(bytes, layout(fortran))).or_raise()
+        // SAFETY: as in `read`.
+        py.detach(|| unsafe { array.write_on(&stream.0, bytes, layout(fortran), wait) }).or_raise()
+    }
+
+    /// Waits for `stream` if a copy on it may still be filling the host's memory at `address`.
+    fn await_host(&self, py: Python<'_>, address: u64, stream: &Stream) -> PyResult<()> {
+        py.detach(|| self.array.await_host(&stream.0, address)).or_raise()
+    }
+
+    fn copy_bytes_from(&self, py: Python<'_>, source: &Array, stream: &Stream, wait: bool) -> PyResult<()> {
+        self.require_writable()?;
+        py.detach(|| self.array.copy_bytes_from(&stream.0, &source.array, wait)).or_raise()
+    }
+
+    fn fill_bytes(&self, py: Python<'_>, value: u8, stream: &Stream) -> PyResult<()> {
+        self.require_writable()?;
+        py.detach(|| self.array.fill_bytes(&stream.0, value)).or_raise()
     }
 }
 

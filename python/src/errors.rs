@@ -1,13 +1,20 @@
 //! Rust's errors as Python's exceptions.
 
 use kdrv::runtime;
-use pyo3::exceptions::{PyIndexError, PyMemoryError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::resolve;
 
 pyo3::import_exception!(kdrv.errors, CompileError);
 pyo3::import_exception!(kdrv.errors, DeviceError);
+pyo3::import_exception!(kdrv.cuda.cudadrv.error, CudaAPIError);
+pyo3::import_exception!(kdrv.cuda.cudadrv.error, CudaDriverError);
+pyo3::import_exception!(kdrv.cuda.cudadrv.error, CudaSupportError);
+pyo3::import_exception!(kdrv.cuda.cudadrv.error, OutOfMemoryError);
+
+/// `CUDA_ERROR_OUT_OF_MEMORY`.
+const OUT_OF_MEMORY: u32 = 2;
 
 /// A result whose error has a matching exception.
 pub(crate) trait OrRaise<T> {
@@ -46,7 +53,12 @@ fn exception(error: &runtime::Error, message: String) -> PyErr {
         ArgumentType(_) => PyTypeError::new_err(message),
         Signature(_) | LaunchShape(_) | Value(_) => PyValueError::new_err(message),
         Index(_) => PyIndexError::new_err(message),
-        OutOfMemory(_) => PyMemoryError::new_err(message),
+        OutOfMemory(_) => OutOfMemoryError::new_err((OUT_OF_MEMORY, message)),
+        NoDevice(_) => CudaSupportError::new_err(message),
+        Driver(_) => match error.driver_status() {
+            Some(status) => CudaAPIError::new_err((status, message)),
+            None => CudaDriverError::new_err(message),
+        },
         _ => DeviceError::new_err(message),
     }
 }

@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use kdrv::runtime::{DeviceArray, DeviceKind};
+use kdrv::runtime::DeviceArray;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use pyo3::{conversion::FromPyObjectOwned, intern};
 
 use crate::array::Array;
-use crate::device;
 use crate::errors::{OrRaise, class_name};
 use crate::storage::{self, Storage};
+use crate::{device, dlpack};
+
+pyo3::import_exception!(kdrv.cuda.cudadrv.error, _MaskError);
 
 const NEWEST_VERSION: u32 = 3;
 
 /// A view of the memory that `description` describes, which keeps `owner` alive.
-///
-/// With `sync`, work that the owner has queued on its stream comes before any of ours.
-pub(crate) fn import(description: &Bound<PyAny>, owner: &Bound<PyAny>, sync: bool) -> PyResult<Array> {
+pub(crate) fn import(description: &Bound<PyAny>, owner: &Bound<PyAny>) -> PyResult<Array> {
     let py = description.py();
     let fields = Fields(description.cast().map_err(|_| {
         PyTypeError::new_err(format!("`__cuda_array_interface__` must be a dict, not a `{}`", class_name(description)))
@@ -29,12 +29,17 @@ pub(crate) fn import(description: &Bound<PyAny>, owner: &Bound<PyAny>, sync: boo
         )));
     }
     if fields.optional::<Bound<PyAny>>(intern!(py, "mask"))?.is_some() {
-        return Err(PyTypeError::new_err("masked arrays are not supported: pass the data and the mask apart"));
+        return Err(_MaskError::new_err(()));
     }
     let typestr: Bound<PyString> = fields.required(intern!(py, "typestr"))?;
     let storage = match storage::element(typestr.to_str()?) {
         Some(element) => element.into(),
         None => {
+            // The interface has no name for bfloat16, which libraries give as two bytes of no type.
+            let is_bfloat16 = |dtype: Bound<PyAny>| dtype.to_string().ends_with("bfloat16");
+            if typestr.to_str()?.ends_with("V2") && owner.getattr_opt("dtype")?.is_some_and(is_bfloat16) {
+                return dlpack::import(owner);
+            }
             let descr: Option<Bound<PyAny>> = fields.optional(intern!(py, "descr"))?;
             Storage::of(&py.import("kdrv._dtypes")?.call_method1("from_interface", (typestr, descr))?)?
         }
@@ -44,26 +49,18 @@ pub(crate) fn import(description: &Bound<PyAny>, owner: &Bound<PyAny>, sync: boo
     // Before version 2, an empty array's address could be `None`.
     let (address, readonly): (Option<u64>, Bound<PyAny>) = fields.required(intern!(py, "data"))?;
 
+    let producer = fields.optional::<usize>(intern!(py, "stream"))?;
+    if producer == Some(0) {
+        return Err(PyValueError::new_err("the CUDA array interface forbids stream 0: give 1, 2 or None"));
+    }
+
     let (device, address, owner) = (device::current(py)?, address.unwrap_or(0), Arc::new(owner.clone().unbind()));
     storage.require_aligned(address, &shape, strides.as_deref().unwrap_or_default())?;
     let (element, shape, strides) =
         (storage.element, storage.shape(&shape), strides.map(|given| storage.strides(&given)));
     // SAFETY: the interface promises that the memory is valid while its owner lives.
     let array = unsafe { DeviceArray::from_raw(device, address, element, &shape, strides.as_deref(), owner) };
-    let array = Array { array: array.or_raise()?, storage, readonly: readonly.is_truthy()? };
-
-    match fields.optional::<usize>(intern!(py, "stream"))? {
-        Some(0) => {
-            return Err(PyValueError::new_err("the CUDA array interface forbids stream 0: give 1, 2 or None"));
-        }
-        // Stream 1 is the one that we use, so it is in order already.
-        Some(stream @ 2..) if sync && device.kind() == DeviceKind::Cuda => {
-            // SAFETY: the interface promises that the stream lives as long as the array.
-            py.detach(|| unsafe { device.follow_stream(stream) }).or_raise()?;
-        }
-        _ => {}
-    }
-    Ok(array)
+    Ok(Array { array: array.or_raise()?, storage, readonly: readonly.is_truthy()?, producer })
 }
 
 struct Fields<'a, 'py>(&'a Bound<'py, PyDict>);

@@ -1,24 +1,34 @@
 //! From `kernel[grid, block](args)` to a launch.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use kdrv::runtime::{Arg, DeviceKind, LaunchConfig, LaunchShape};
+use kdrv::runtime::{self, Arg, Device, DeviceKind, LaunchConfig, LaunchShape};
 use kdrv::{Explanation, Kernel, Variant};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::{SmallVec, smallvec};
 
+use crate::arguments::{Argument, Arguments};
 use crate::errors::OrRaise;
 use crate::overloads::Overloads;
+use crate::stream::{self, Stream};
 use crate::{device, resolve};
+
+/// Fewer blocks than this leave most of a large GPU idle.
+const ENOUGH_BLOCKS: u64 = 128;
 
 /// A kernel and a launch shape, waiting for arguments.
 #[pyclass(frozen, module = "kdrv._kdrv")]
 pub(crate) struct Launcher {
     overloads: Py<Overloads>,
     config: LaunchConfig,
+    queue: runtime::Stream,
+    /// The stream as it was given, which keeps another library's alive.
+    stream: Option<Py<PyAny>>,
 }
 
 #[pymethods]
@@ -43,15 +53,56 @@ impl Launcher {
         }
 
         let variant = self.variant(py, kernel, &args)?;
-        let needs = variant.needs();
+        let has_copies = arguments.flat.iter().any(|argument| matches!(argument, Argument::Host { .. }));
+        let stream = has_copies.then(|| self.copy_in(py, &arguments)).transpose()?;
+        let (device, needs) = (device::current(py)?, variant.needs());
         if needs.prints {
             flush_stdout(py);
         }
-        // A GPU's launch usually only queues work, and takes less time than handing the GIL over may.
-        let only_queues = device::current(py)?.kind() == DeviceKind::Cuda && !needs.prints && !needs.reports_faults;
-        let launch = || variant.launch(self.config, &args);
-        if only_queues { launch() } else { py.detach(launch) }.map_err(|error| overload.exception(py, error))?;
-        written().try_for_each(|(_, argument)| argument.copy_back())
+        let producers = self.producers(py, device, &arguments)?;
+        // Python's signal handlers run here, and what one raises ends a simulated launch.
+        let mut raised = None;
+        let mut launch = || {
+            let mut should_stop = || {
+                raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+                raised.is_some()
+            };
+            producers.iter().try_for_each(|producer| device.order(producer, &self.queue))?;
+            variant.launch_on(&self.queue, self.config, &args, Some(&mut should_stop))?;
+            Ok(producers.iter().try_for_each(|producer| device.order(&self.queue, producer))?)
+        };
+        // A GPU's launch usually only queues work, and takes less time than handing the GIL over may. But a full queue
+        // blocks, and a callback in it needs the GIL.
+        let waits = needs.prints || needs.reports_faults || device.has_callbacks();
+        let launched = if device.kind() == DeviceKind::Cuda && !waits { launch() } else { py.detach(launch) };
+        launched.map_err(|error| raised.unwrap_or_else(|| overload.exception(py, error)))?;
+        stream.map_or(Ok(()), |stream| written().try_for_each(|(_, argument)| argument.copy_out(&stream)))
+    }
+
+    #[getter]
+    fn griddim(&self) -> (u32, u32, u32) {
+        self.config.shape.grid.into()
+    }
+
+    #[getter]
+    fn blockdim(&self) -> (u32, u32, u32) {
+        self.config.shape.block.into()
+    }
+
+    #[getter]
+    fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(self.stream.as_ref().map_or(0u8.into_pyobject(py)?.into_any(), |stream| stream.bind(py).clone()))
+    }
+
+    #[getter]
+    fn sharedmem(&self) -> u32 {
+        self.config.shared_bytes
+    }
+
+    /// A stream means nothing in another process, so a copy uses the default one.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let configuration = (self.griddim(), self.blockdim(), 0, self.sharedmem());
+        (py.import("operator")?.getattr("getitem")?, (self.overloads.get().owner(py)?, configuration)).into_pyobject(py)
     }
 
     /// What the optimiser does for a launch with these arguments, and what the kernel costs. Nothing is launched.
@@ -76,7 +127,8 @@ impl Launcher {
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.overloads)
+        visit.call(&self.overloads)?;
+        visit.call(&self.stream)
     }
 }
 
@@ -86,13 +138,55 @@ impl Launcher {
         let parts = parts
             .ok_or_else(|| PyValueError::new_err("a launch needs a grid and a block: kernel[blocks, threads](...)"))?;
         let optional = |position| parts.iter().nth(position).filter(|part: &Bound<PyAny>| !part.is_none());
-        if let Some(stream) = optional(2).filter(|stream| stream.extract::<i64>().ok() != Some(0)) {
-            let message = format!("streams other than the default are not supported: give 0, not {stream:?}");
-            return Err(PyValueError::new_err(message));
-        }
+        let given = optional(2);
+        let queue = given.as_ref().map_or_else(|| Ok(runtime::Stream::default()), stream::given)?;
         let (grid, block) = (dimensions("grid", &parts.get_item(0)?)?, dimensions("block", &parts.get_item(1)?)?);
         let shared = optional(3).map_or(Ok(0), |bytes| shared_bytes(&bytes))?;
-        Ok(Launcher { overloads, config: LaunchShape::new(&grid, &block).or_raise()?.with_shared_bytes(shared) })
+        let (shape, kernel) = (LaunchShape::new(&grid, &block).or_raise()?, overloads.get());
+
+        let threads: u32 = shape.block.iter().product();
+        if let Some(bound) = kernel.max_threads().filter(|&bound| threads > bound) {
+            return Err(PyValueError::new_err(format!(
+                "a block has {threads} threads, and the launch bounds of `{}` allow {bound}",
+                kernel.name
+            )));
+        }
+        let blocks: u64 = shape.grid.into_iter().map(u64::from).product();
+        let (py, warned) = (configuration.py(), &kernel.warned_of_small_grid);
+        if blocks < ENOUGH_BLOCKS
+            && !warned.load(Ordering::Relaxed)
+            && warns_of(intern!(py, "CUDA_LOW_OCCUPANCY_WARNINGS"))?
+        {
+            warn(py, format!("Grid size {blocks} will likely result in GPU under-utilization due to low occupancy."))?;
+            warned.store(true, Ordering::Relaxed);
+        }
+        Ok(Launcher { overloads, config: shape.with_shared_bytes(shared), queue, stream: given.map(Bound::unbind) })
+    }
+
+    /// Copies the NumPy arrays to the device, and gives the stream for copying them back.
+    fn copy_in<'py>(&self, py: Python<'py>, arguments: &Arguments) -> PyResult<Bound<'py, Stream>> {
+        if warns_of(intern!(py, "CUDA_WARN_ON_IMPLICIT_COPY"))? {
+            warn(py, "Host array used in CUDA kernel will incur copy overhead to/from device.".into())?;
+        }
+        let stream = Bound::new(py, Stream(self.queue.clone()))?;
+        arguments.flat.iter().try_for_each(|argument| argument.copy_in(&stream)).map(|()| stream)
+    }
+
+    /// The other libraries' streams that the launch must follow, and that must then follow it.
+    fn producers(&self, py: Python<'_>, device: &Device, arguments: &Arguments) -> PyResult<Vec<runtime::Stream>> {
+        // SAFETY: the array interface promises that a stream lives as long as the array that names it.
+        let external = |handle| unsafe { runtime::Stream::external(handle) };
+        let named = arguments.flat.iter().filter_map(Argument::producer).map(external);
+        let mut producers: Vec<_> = named.filter(|producer| !producer.is_in_step_with(&self.queue)).collect();
+        producers.sort_by_key(runtime::Stream::handle);
+        producers.dedup_by_key(|producer| producer.handle());
+        // A capture runs nothing, and may not depend on work outside it.
+        if !producers.is_empty()
+            && (!setting(intern!(py, "CUDA_ARRAY_INTERFACE_SYNC"))? || device.is_capturing(&self.queue))
+        {
+            producers.clear();
+        }
+        Ok(producers)
     }
 
     fn variant(&self, py: Python<'_>, kernel: &Kernel, args: &[Arg]) -> PyResult<Arc<Variant>> {
@@ -102,6 +196,31 @@ impl Launcher {
             None => py.detach(|| kernel.select(device, self.config, args)).or_raise(),
         }
     }
+}
+
+/// A switch in `kdrv.config`, as it is now.
+fn setting(name: &Bound<PyString>) -> PyResult<bool> {
+    static CONFIG: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    let py = name.py();
+    CONFIG.get_or_try_init(py, || py.import("kdrv.config").map(Bound::unbind))?.bind(py).getattr(name)?.is_truthy()
+}
+
+fn warns_of(switch: &Bound<PyString>) -> PyResult<bool> {
+    Ok(setting(switch)? && !setting(intern!(switch.py(), "DISABLE_PERFORMANCE_WARNINGS"))?)
+}
+
+/// Gives a performance warning, at the innermost line that is not kdrv's.
+fn warn(py: Python<'_>, message: String) -> PyResult<()> {
+    let (mut level, mut frame) = (1, py.import("sys")?.call_method0("_getframe").ok());
+    let is_ours = |frame: &Bound<PyAny>| {
+        let module = frame.getattr("f_globals").and_then(|names| names.get_item("__name__"));
+        module.is_ok_and(|module| module.to_string().starts_with("kdrv."))
+    };
+    while let Some(inner) = frame.filter(is_ours) {
+        (level, frame) = (level + 1, inner.getattr("f_back").ok());
+    }
+    let category = py.import("kdrv.errors")?.getattr("NumbaPerformanceWarning")?;
+    py.import("warnings")?.call_method1("warn", (category.call1((message,))?, py.None(), level)).map(drop)
 }
 
 /// The text for `print`, which adds the last newline.
@@ -130,7 +249,19 @@ pub(crate) fn dimensions(what: &str, given: &Bound<PyAny>) -> PyResult<SmallVec<
     } else {
         given.extract().map(|size| smallvec![size])
     };
-    sizes.map_err(|_: PyErr| {
-        PyTypeError::new_err(format!("the {what} must be a 64-bit integer or a tuple of them, not {given:?}"))
-    })
+    let listed = || match given.is_instance_of::<PyTuple>() || given.is_instance_of::<PyList>() {
+        true => given.py().get_type::<PyList>().call1((given,)),
+        false => PyList::new(given.py(), [given]).map(Bound::into_any),
+    };
+    let sizes: PyResult<SmallVec<_>> = sizes;
+    match sizes {
+        Ok(sizes) if (1..=3).contains(&sizes.len()) => Ok(sizes),
+        Ok(sizes) => {
+            Err(PyValueError::new_err(format!("{what}dim must be a sequence of 1, 2 or 3 integers, got {sizes:?}")))
+        }
+        Err(error) => {
+            let width = if error.is_instance_of::<PyOverflowError>(given.py()) { "64-bit " } else { "" };
+            Err(PyTypeError::new_err(format!("{what}dim must be a sequence of {width}integers, got {:?}", listed()?)))
+        }
+    }
 }

@@ -6,6 +6,7 @@ mod arguments;
 mod array;
 mod compiled;
 mod device;
+mod dlpack;
 mod errors;
 mod export;
 mod interface;
@@ -13,6 +14,7 @@ mod launcher;
 mod overloads;
 mod resolve;
 mod storage;
+mod stream;
 
 use pyo3::prelude::*;
 
@@ -21,11 +23,12 @@ mod _kdrv {
     #[pymodule_export]
     use crate::{
         array::Array,
-        device::{describe_device, is_available, synchronize},
+        device::{Device, describe_device, is_available, synchronize},
         compiled::Compiled,
         export::Exporter,
         launcher::Launcher,
         overloads::{Overloads, check_options, normalized_signature},
+        stream::{Event, Stream},
     };
 
     #[pymodule_export]

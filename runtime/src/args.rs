@@ -148,7 +148,7 @@ impl Signature {
             match pair {
                 (Arg::Scalar(number), ArgType::Scalar(to)) => parameters.extend_from_slice(number.cast(*to).parts()),
                 (Arg::Array(array), _) => {
-                    parameters.push(array.address());
+                    parameters.push(array.location());
                     parameters.extend(array.shape().iter().map(|&extent| extent as u64));
                     parameters.extend(array.strides().iter().map(|&stride| stride as u64));
                 }

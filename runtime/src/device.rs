@@ -81,8 +81,8 @@ impl fmt::Display for DeviceKind {
 
 /// A GPU or the simulator. Cloning one is cheap.
 ///
-/// The GPU is the first that CUDA lists. All work goes to the legacy default stream of its primary context, which
-/// CuPy and PyTorch also use. The two kinds of simulator share one memory.
+/// The GPU is the first that CUDA lists. Work goes to the legacy default stream of its primary context, which CuPy
+/// and PyTorch also use. The two kinds of simulator share one memory.
 #[derive(Clone, Debug)]
 pub struct Device {
     kind: DeviceKind,
@@ -98,12 +98,20 @@ impl Device {
 
     /// Opens a device. `Cuda` gives [`Error::NoDevice`] if there is no driver or no GPU.
     pub fn open(choice: DeviceChoice) -> Result<Device> {
-        let simulator = |kind, notice| Ok(Device { kind, gpu: None, notice });
+        let first = Device::list(choice)?.swap_remove(0);
+        first.gpu.map_or(Ok(()), Gpu::open).map(|()| first)
+    }
+
+    /// Every GPU, or the one simulator. A GPU gets its context when it is first used.
+    #[doc(hidden)]
+    pub fn list(choice: DeviceChoice) -> Result<Vec<Device>> {
+        let simulator = |kind, notice| Ok(vec![Device { kind, gpu: None, notice }]);
+        let device = |gpu| Device { kind: DeviceKind::Cuda, gpu: Some(gpu), notice: None };
         match choice {
             DeviceChoice::Sim => simulator(DeviceKind::Sim, None),
             DeviceChoice::SimTuned => simulator(DeviceKind::SimTuned, None),
-            DeviceChoice::Cuda => Ok(Device { kind: DeviceKind::Cuda, gpu: Some(Gpu::first()?), notice: None }),
-            DeviceChoice::Auto => match Device::open(DeviceChoice::Cuda) {
+            DeviceChoice::Cuda => Ok(Gpu::all()?.iter().map(device).collect()),
+            DeviceChoice::Auto => match Device::list(DeviceChoice::Cuda) {
                 Err(Error::NoDevice(why)) => {
                     let notice = format!("{why}, so kernels run on the simulator (KDRV_DEVICE=sim hides this notice)");
                     simulator(DeviceKind::Sim, Some(notice.into()))
@@ -143,16 +151,6 @@ impl Device {
         self.gpu.map_or(Ok(()), Gpu::synchronize)
     }
 
-    /// Makes later launches and copies follow the work now queued on another library's stream.
-    ///
-    /// # Safety
-    /// `stream` is a live `CUstream`, or one of CUDA's constants for a default stream.
-    #[doc(hidden)]
-    pub unsafe fn follow_stream(&self, stream: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.gpu.map_or(Ok(()), |gpu| unsafe { gpu.follow_stream(stream) })
-    }
-
     /// Assembles a variant for the GPU, and links its foreign code.
     #[doc(hidden)]
     pub fn load_ptx(&self, variant: &Variant, signature: &Signature) -> Result<Executable> {
@@ -186,6 +184,64 @@ impl Device {
     }
 
     pub(crate) fn shares_memory_with(&self, other: &Device) -> bool {
-        self.gpu.map(std::ptr::from_ref) == other.gpu.map(std::ptr::from_ref)
+        self.ordinal() == other.ordinal()
+    }
+
+    /// The device, for a message.
+    pub(crate) fn place(&self) -> String {
+        self.ordinal().map_or_else(|| format!("`{}`", self.kind), |ordinal| format!("GPU {ordinal}"))
+    }
+}
+
+#[doc(hidden)]
+impl Device {
+    /// A GPU's position in CUDA's list.
+    pub fn ordinal(&self) -> Option<u32> {
+        self.gpu.map(|gpu| gpu.ordinal)
+    }
+
+    /// A GPU's `CUdevice_attribute` of this number.
+    pub fn attribute(&self, number: i32) -> Result<Option<i32>> {
+        self.gpu.map(|gpu| gpu.numbered_attribute(number)).transpose()
+    }
+
+    /// The simulator's is all zeros.
+    pub fn uuid(&self) -> Result<[u8; 16]> {
+        self.gpu.map_or(Ok([0; _]), Gpu::uuid)
+    }
+
+    /// The newest CUDA that a GPU's driver supports: 12040 for 12.4.
+    pub fn driver_version(&self) -> Result<Option<u32>> {
+        self.gpu.map(Gpu::driver_version).transpose()
+    }
+
+    /// Whether its kernels could be let into the other's memory.
+    pub fn can_access(&self, peer: &Device) -> Result<bool> {
+        self.gpu.zip(peer.gpu).map_or(Ok(false), |(gpu, peer)| gpu.can_access(peer))
+    }
+
+    /// Makes a GPU's context the thread's current one, and gives its handle.
+    pub fn make_current(&self) -> Result<usize> {
+        self.gpu.map_or(Ok(0), Gpu::make_current)
+    }
+
+    /// Tells a profiler that is attached to start or to stop.
+    pub fn profile(&self, on: bool) -> Result<()> {
+        self.gpu.map_or(Ok(()), |gpu| gpu.profile(on))
+    }
+
+    /// The free and the total bytes. The simulator's are the host's.
+    pub fn memory_info(&self) -> Result<(usize, usize)> {
+        self.gpu.map_or_else(|| Ok(sim::memory_info()), Gpu::memory_info)
+    }
+
+    /// Waits for the device, and gives the driver all that has been freed.
+    pub fn release_memory(&self) -> Result<()> {
+        self.gpu.map_or(Ok(()), Gpu::release)
+    }
+
+    /// Starts or ends a time in which nothing is given back to the driver, and so no free waits. Such times nest.
+    pub fn hold_frees(&self, hold: bool) {
+        self.gpu.inspect(|gpu| gpu.hold_frees(hold));
     }
 }

@@ -49,4 +49,17 @@ pub enum Error {
     /// An artifact is damaged, too new, or lacks what was asked for.
     #[error("{0}")]
     Artifact(String),
+    /// The caller has stopped a launch on the simulator.
+    #[doc(hidden)]
+    #[error("the kernel was interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// The `CUresult` that the message ends with, if the driver reported this.
+    #[doc(hidden)]
+    pub fn driver_status(&self) -> Option<u32> {
+        let (Error::Driver(message) | Error::OutOfMemory(message)) = self else { return None };
+        message.split_once(", code ")?.1.split_once(')')?.0.parse().ok()
+    }
 }

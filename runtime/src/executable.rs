@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{Arg, Device, Error, LaunchConfig, LaunchRule, LaunchShape, Needs, Result, Signature, cuda, sim};
+use crate::{Arg, Device, Error, LaunchConfig, LaunchRule, LaunchShape, Needs, Result, Signature, Stream, cuda, sim};
+
+/// Is asked now and then, on the launching thread, whether a launch on the simulator should stop.
+pub type Interrupt<'a> = Option<&'a mut dyn FnMut() -> bool>;
 
 pub(crate) enum Code {
     Gpu(cuda::Function),
@@ -97,15 +100,33 @@ impl Executable {
     /// The code takes this signature, and the launch has the facts that it was compiled for. On the simulator it runs
     /// in this process, so no other thread may be using an array that it writes.
     pub unsafe fn launch(&self, config: impl Into<LaunchConfig>, args: &[Arg]) -> Result<()> {
-        let LaunchConfig { shape: logical, shared_bytes } = config.into();
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_on(&Stream::default(), config.into(), args, None) }
+    }
+
+    /// As [`launch`](Self::launch), on any stream.
+    ///
+    /// # Safety
+    /// As for `launch`.
+    pub unsafe fn launch_on(
+        &self,
+        stream: &Stream,
+        config: LaunchConfig,
+        args: &[Arg],
+        interrupt: Interrupt,
+    ) -> Result<()> {
+        let LaunchConfig { shape: logical, shared_bytes } = config;
+        self.device.require_own(stream)?;
+        let capturing = !stream.is_legacy() && self.device.is_capturing(stream);
         logical.validate()?;
         self.allow_shared(shared_bytes)?;
         let mut parameters = self.signature.pack(args)?;
         for (position, array) in (1..).zip(args).filter_map(|(position, arg)| Some((position, arg.array()?))) {
             if !array.device().shares_memory_with(&self.device) {
-                let (there, here) = (array.device().kind(), self.device.kind());
-                return Err(Error::Value(format!("argument {position} is on `{there}`, and the kernel on `{here}`")));
+                let (there, here) = (array.device().place(), self.device.place());
+                return Err(Error::Value(format!("argument {position} is on {there}, and the kernel on {here}")));
             }
+            array.use_on(stream, capturing)?;
         }
         let physical = self.rule.physical(logical).ok_or_else(|| {
             Error::LaunchShape("this launch is too large for the tuned variant; it needs the general one".into())
@@ -120,8 +141,8 @@ impl Executable {
         // SAFETY: the parameters follow the signature and the rule; the rest is the caller's promise.
         let fault = unsafe {
             match &self.code {
-                Code::Gpu(function) => function.launch(physical, &self.needs, &mut parameters)?,
-                Code::Host(program) => program.run(physical, &self.needs, &parameters, args),
+                Code::Gpu(function) => function.launch(physical, &self.needs, &mut parameters, stream, capturing)?,
+                Code::Host(program) => program.run(physical, &self.needs, &parameters, args, interrupt)?,
             }
         };
         fault.map_or(Ok(()), |fault| Err(fault.into_error(&self.needs.sites, self.rule)))

@@ -33,15 +33,20 @@ mod observe;
 mod signature;
 #[doc(hidden)]
 pub mod sim;
+mod stream;
 mod types;
 
 pub use args::Arg;
 pub use array::DeviceArray;
+#[doc(hidden)]
+pub use array::{HostMemory, IpcHandle};
 pub use artifact::{Artifact, ArtifactKernel, LoadedArtifact, Variant};
+#[doc(hidden)]
+pub use cuda::wait_in_drops_with;
 pub use device::{Device, DeviceChoice, DeviceKind};
 pub use error::{Error, Result};
 #[doc(hidden)]
-pub use executable::Executable;
+pub use executable::{Executable, Interrupt};
 pub use facts::{ArrayFacts, Facts};
 pub use launch::{LaunchConfig, LaunchRule, LaunchShape};
 #[doc(hidden)]
@@ -50,4 +55,6 @@ pub use link::{LinkInput, LinkKind};
 pub use needs::Needs;
 pub use number::{Element, Number};
 pub use signature::Signature;
+#[doc(hidden)]
+pub use stream::{Event, Stream};
 pub use types::{ArgType, ArrayType, Layout, Scalar};

@@ -2,15 +2,24 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::cuda::Gpu;
-use crate::{Device, Result, sim};
+use smallvec::SmallVec;
+
+use crate::cuda::Block;
+use crate::{Device, Error, Result, Stream, sim};
 
 /// Keeps memory allocated until it is dropped.
-type Owner = Arc<dyn Any + Send + Sync>;
+pub(crate) type Owner = Arc<dyn Any + Send + Sync>;
 
-/// Equally spaced runs of bytes on a device: what one copy can move.
+/// Ends a loan of memory.
+pub(crate) type Closer = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// The most streams that a block remembers.
+const MAX_USERS: usize = 4;
+
+/// Equally spaced runs of bytes: what one copy can move.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rows {
     pub(crate) address: u64,
@@ -25,44 +34,69 @@ pub(crate) struct Rows {
 impl Rows {
     /// CUDA's limit.
     pub(crate) const MAX_PITCH: usize = i32::MAX as usize;
-}
 
-/// Bytes that stay valid while this lives. There may be none, and then the address means nothing.
-pub(crate) struct Memory {
-    pub(crate) device: Device,
-    pub(crate) range: Range<u64>,
-    _owner: Option<Owner>,
-}
+    pub(crate) fn one(address: u64, width: usize) -> Rows {
+        Rows { address, width, height: 1, pitch: width }
+    }
 
-/// Frees an allocation on the GPU when it is dropped.
-struct GpuAllocation(&'static Gpu, u64);
-
-impl Drop for GpuAllocation {
-    fn drop(&mut self) {
-        // SAFETY: the address came from `allocate`, and the last array that used it has gone.
-        unsafe { self.0.free(self.1) }
+    /// As many bytes, with no gaps, at `address`.
+    pub(crate) fn packed_at(self, address: u64) -> Rows {
+        Rows { address, pitch: self.width, ..self }
     }
 }
 
+/// Bytes that stay valid while this lives, unless it is closed. There may be none, and then the address means nothing.
+pub(crate) struct Memory {
+    pub(crate) device: Device,
+    pub(crate) range: Range<u64>,
+    /// Present if it is from a GPU's pool.
+    block: Option<Block>,
+    /// The streams that have been given work on it.
+    users: Mutex<SmallVec<[Stream; 1]>>,
+    /// The handle of the latest of those, or 0.
+    last_user: AtomicUsize,
+    /// Whether there may be work on it that `users` does not tell of.
+    escaped: AtomicBool,
+    closer: Mutex<Option<Closer>>,
+    closed: AtomicBool,
+    _owner: Option<Owner>,
+}
+
 impl Memory {
+    pub(crate) fn new(device: &Device, range: Range<u64>, owner: Option<Owner>, closer: Option<Closer>) -> Memory {
+        Memory {
+            device: device.clone(),
+            range,
+            block: None,
+            users: Mutex::default(),
+            last_user: AtomicUsize::new(0),
+            escaped: AtomicBool::new(false),
+            closer: Mutex::new(closer),
+            closed: AtomicBool::new(false),
+            _owner: owner,
+        }
+    }
+
     pub(crate) fn empty(device: &Device) -> Memory {
-        Memory { device: device.clone(), range: 0..0, _owner: None }
+        Memory::new(device, 0..0, None, None)
     }
 
     /// New memory, aligned to 256 bytes.
     pub(crate) fn allocate(device: &Device, bytes: usize) -> Result<Memory> {
-        let (address, owner): (_, Owner) = match device.gpu() {
-            _ if bytes == 0 => return Ok(Memory::empty(device)),
+        match device.gpu() {
+            _ if bytes == 0 => Ok(Memory::empty(device)),
             Some(gpu) => {
-                let address = gpu.allocate(bytes)?;
-                (address, Arc::new(GpuAllocation(gpu, address)))
+                let block = gpu.allocate(bytes)?;
+                let mut memory = Memory::new(device, block.address..block.address + bytes as u64, None, None);
+                memory.block = Some(block);
+                Ok(memory)
             }
-            None => {
-                let allocation = sim::Allocation::new(bytes)?;
-                (allocation.range().start, allocation)
-            }
-        };
-        Ok(Memory { device: device.clone(), range: address..address + bytes as u64, _owner: Some(owner) })
+            None => Ok(Memory::simulated(device, sim::Allocation::new(bytes)?)),
+        }
+    }
+
+    pub(crate) fn simulated(device: &Device, allocation: Arc<sim::Allocation>) -> Memory {
+        Memory::new(device, allocation.range(), Some(allocation), None)
     }
 
     /// Memory that `owner` keeps valid, and the address that `span.start` has on the device.
@@ -77,36 +111,79 @@ impl Memory {
                 (span.start, allocation.range(), Arc::new((allocation, owner)))
             }
         };
-        Ok((Memory { device: device.clone(), range, _owner: Some(owner) }, start))
+        Ok((Memory::new(device, range, Some(owner), None), start))
     }
 
-    pub(crate) fn read(&self, rows: Rows, host: &mut [u8]) -> Result<()> {
-        self.assert_fits(rows, host.len());
-        // SAFETY: both sides were just checked.
+    pub(crate) fn require_open(&self) -> Result<()> {
+        if self.closed.load(SeqCst) {
+            return Err(Error::Value("the array's memory is gone: its IPC handle or its mapping was closed".into()));
+        }
+        Ok(())
+    }
+
+    /// Notes that work on it is about to be queued, so that it is not reused before that ends.
+    pub(crate) fn use_on(&self, stream: &Stream) -> Result<()> {
+        self.require_open()?;
+        if self.last_user.load(SeqCst) != stream.handle() {
+            let mut users = self.users.lock().unwrap_or_else(PoisonError::into_inner);
+            if users.iter().all(|user| user.handle() != stream.handle()) {
+                if stream.is_lasting() && users.len() < MAX_USERS {
+                    users.push(stream.clone());
+                } else {
+                    self.escape();
+                }
+            }
+            self.last_user.store(stream.handle(), SeqCst);
+        }
+        Ok(())
+    }
+
+    /// Notes that another library or a graph may use it.
+    pub(crate) fn escape(&self) {
+        self.escaped.store(true, SeqCst);
+    }
+
+    pub(crate) fn last_user(&self) -> Option<usize> {
+        Some(self.last_user.load(SeqCst)).filter(|&handle| handle != 0)
+    }
+
+    /// Waits for the device, and ends the loan of the memory. Any later use is an error.
+    pub(crate) fn close(&self) -> Result<()> {
+        self.closed.store(true, SeqCst);
+        let Some(closer) = self.closer.lock().unwrap_or_else(PoisonError::into_inner).take() else { return Ok(()) };
+        self.device.synchronize().and(closer())
+    }
+
+    /// Queues a copy into or out of this memory.
+    ///
+    /// # Safety
+    /// As for `Gpu::copy`, for the side that is not in this memory.
+    pub(crate) unsafe fn copy(&self, to: Rows, from: Rows, stream: &Stream) -> Result<()> {
+        assert!((to.width, to.height) == (from.width, from.height), "a copy's two sides differ in size");
+        assert!(self.holds(to) || self.holds(from), "a copy leaves its allocation");
+        // SAFETY: one side was just checked, and the other is the caller's promise.
         unsafe {
             match self.device.gpu() {
-                Some(gpu) => gpu.read(rows, host)?,
-                None => sim::read(rows, host),
+                Some(gpu) => gpu.copy(to, from, stream)?,
+                None => sim::copy(to, from),
             }
         }
         Ok(())
     }
 
-    pub(crate) fn write(&self, rows: Rows, host: &[u8]) -> Result<()> {
-        self.assert_fits(rows, host.len());
-        // SAFETY: both sides were just checked.
-        unsafe {
-            match self.device.gpu() {
-                Some(gpu) => gpu.write(rows, host)?,
-                None => sim::write(rows, host),
-            }
-        }
-        Ok(())
-    }
-
-    fn assert_fits(&self, rows: Rows, host_bytes: usize) {
-        assert!(host_bytes > 0 && host_bytes == rows.width * rows.height, "a copy's two sides differ in size");
+    fn holds(&self, rows: Rows) -> bool {
         let end = rows.address + ((rows.height - 1) * rows.pitch + rows.width) as u64;
-        assert!(self.range.start <= rows.address && end <= self.range.end, "a copy leaves its allocation");
+        self.range.start <= rows.address && end <= self.range.end
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // A fault on the device persists, so a later call reports it.
+        let _ = self.close();
+        if let (Some(gpu), Some(block)) = (self.device.gpu(), self.block) {
+            let users = self.users.get_mut().unwrap_or_else(PoisonError::into_inner);
+            gpu.free(block, (!*self.escaped.get_mut()).then_some(users));
+        }
     }
 }

@@ -71,14 +71,14 @@ fn is_packed(array: &DeviceArray, unit_axis: Option<usize>) -> bool {
     let others_align =
         array.axes().take(last - 1).all(|(extent, stride)| extent <= 1 || (stride as u64).is_multiple_of(VECTOR_BYTES));
     let is_contiguous = unit_axis == Some(last) && array.strides()[last - 1] == (array.shape()[last] * bytes) as isize;
-    is_contiguous && others_align && array.address().is_multiple_of(VECTOR_BYTES)
+    is_contiguous && others_align && array.location().is_multiple_of(VECTOR_BYTES)
 }
 
 fn is_aligned(array: &DeviceArray, unit_axis: Option<usize>) -> bool {
     let keeps_alignment = |(axis, (extent, stride)): (usize, (usize, isize))| {
         Some(axis) == unit_axis || extent <= 1 || (stride as u64).is_multiple_of(VECTOR_BYTES)
     };
-    array.address().is_multiple_of(VECTOR_BYTES) && array.axes().enumerate().all(keeps_alignment)
+    array.location().is_multiple_of(VECTOR_BYTES) && array.axes().enumerate().all(keeps_alignment)
 }
 
 /// False only if each axis steps over everything that the axes with smaller strides cover.

@@ -63,6 +63,7 @@ def test_strided_copies_are_valid_and_memory_is_freed(run):
             print((device[key].copy_to_host() == host[key]).all() and (device.copy_to_host() == host).all())
         print(driver.mockLiveAllocations())
         del device
+        cuda.current_context().deallocations.clear()
         print(driver.mockLiveAllocations())
         """)
     assert lines(process) == ["True"] * 4 + ["1", "0"]
@@ -97,11 +98,11 @@ def test_a_foreign_arrays_stream_is_waited_for_and_its_address_is_checked(run):
 @pytest.mark.parametrize(
     ("failure", "message"),
     [
-        ("cuInit:803", "DeviceError: cannot start the NVIDIA driver: the mock says no (MOCK_ERROR)"),
+        ("cuInit:803", "CudaAPIError: cannot start the NVIDIA driver: the mock says no (MOCK_ERROR, code 803)"),
         ("cuMemAlloc_v2:2", "MemoryError: cannot allocate 32 bytes on the GPU"),
         ("cuModuleLoadDataEx:218", "line 7: the assembler's complaint"),
         ("cuLaunchKernel:701", "too many registers for a block of 1024 threads; its limit is 640"),
-        ("cuMemcpyDtoH_v2:700", "run with KDRV_DEVICE=sim to find the line"),
+        ("cuMemcpyAsync:700", "run with KDRV_DEVICE=sim to find the line"),
     ],
 )
 def test_a_drivers_failure_is_explained(run, failure, message):
@@ -197,7 +198,7 @@ def test_the_simulator_is_silent_when_it_is_asked_for(run, variables):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("cuda", "DeviceError: the NVIDIA driver found no GPU"),
+        ("cuda", "CudaSupportError: the NVIDIA driver found no GPU"),
         ("gpu", "ValueError: KDRV_DEVICE: `gpu` is not a device"),
     ],
 )

@@ -31,7 +31,7 @@ def base():
 
 def test_the_exported_description(base):
     address = base.__cuda_array_interface__["data"][0]
-    common = {"version": 3, "typestr": "<i4", "stream": 1}
+    common = {"version": 3, "typestr": "<i4", "stream": None}
     assert base.__cuda_array_interface__ == common | {"shape": (6,), "strides": None, "data": (address, False)}
     assert base[4::-2].__cuda_array_interface__ == common | {
         "shape": (3,),

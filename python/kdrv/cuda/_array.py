@@ -1,200 +1,232 @@
-"""Arrays in device memory."""
+"""Arrays and records in device memory: their views, and their elements."""
 
-import math
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from kdrv import _kdrv
 from kdrv.cuda import _views
-from kdrv.cuda._device import require_default_stream
+from kdrv.cuda._array_base import DeviceNDArrayBase as DeviceNDArrayBase
+from kdrv.cuda._array_base import device_view, host_array, prefers_fortran
+from kdrv.cuda._pointer import MemoryPointer, bytes_of
+from kdrv.cuda._stream import as_stream, is_given
+from kdrv.cuda.cudadrv.error import _LayoutError
 
-# CUDA's handle for the legacy default stream, on which all our work is queued.
-_LEGACY_STREAM = 1
+_BYTE = np.dtype(np.uint8)
+# Above this many bytes, a value is broadcast by a kernel rather than on the host.
+_LARGE = 1 << 20
 
 
-class DeviceNDArray:
+class _OnDevice(DeviceNDArrayBase):
+    """What the host cannot address."""
+
+    def _allocate(self, layout: _views.Layout, dtype: np.dtype[Any], stream: Any, memory: MemoryPointer | None) -> None:
+        self._stream = as_stream(stream)
+        whole = _kdrv.Array(_BYTE, (layout.bytes,), False) if memory is None else bytes_of(memory, layout.bytes)
+        self._array = whole.view(layout.offset, dtype, layout.shape, layout.strides)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.dtype}, shape {self.shape}, strides {self.strides}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a device array cannot be pickled or copied this way: use copy_to_host() or get_ipc_handle()")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("`copy=False` is not possible: a device array becomes a NumPy array only by a copy")
+        return np.asarray(self.copy_to_host(), dtype)
+
+    def bind(self, stream: Any = 0) -> Self:
+        """A view whose copies use `stream` unless they are given another."""
+        return self._wrap(self._array, as_stream(stream))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.getitem(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.setitem(key, value)
+
+    def getitem(self, item: Any, stream: Any = 0) -> Any:
+        raise NotImplementedError
+
+    def setitem(self, key: Any, value: Any, stream: Any = 0) -> None:
+        raise NotImplementedError
+
+    def _view(self, geometry: _views.Geometry, stream: Any = 0, dtype: np.dtype[Any] | None = None) -> "DeviceNDArray":
+        view = self._array.view(geometry.offset, self.dtype if dtype is None else dtype, *geometry[1:])
+        return DeviceNDArray._wrap(view, as_stream(stream) or self._stream)
+
+    def _read(self, stream: Any) -> NDArray[Any]:
+        """A copy on the host, which is complete on return."""
+        host = np.empty(self.shape, self.dtype)
+        self._download(host, self._queue(stream)._kdrv_stream, True)
+        return host
+
+
+class DeviceNDArray(_OnDevice):
     """An array on the device, from `to_device`, `device_array` or `as_cuda_array`. Its views share its memory."""
 
-    __slots__ = ("__weakref__", "_array")
-    _array: _kdrv.Array
-
-    def __init__(self, *args: Any, **keywords: Any) -> None:
-        raise TypeError("make a device array with cuda.device_array, cuda.to_device or cuda.as_cuda_array")
-
-    @staticmethod
-    def _wrap(array: _kdrv.Array) -> "DeviceNDArray":
-        self = object.__new__(DeviceNDArray)
-        self._array = array
-        return self
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self._array.shape)
-
-    @property
-    def strides(self) -> tuple[int, ...]:
-        return tuple(self._array.strides)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._array.dtype)
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    def is_c_contiguous(self) -> bool:
-        return self._array.is_contiguous(False)
-
-    def is_f_contiguous(self) -> bool:
-        return self._array.is_contiguous(True)
+    def __init__(
+        self,
+        shape: _views.Shape,
+        strides: _views.Shape | None,
+        dtype: DTypeLike,
+        stream: Any = 0,
+        gpu_data: MemoryPointer | None = None,
+    ) -> None:
+        """An array in new memory, or in `gpu_data`."""
+        dtype = np.dtype(dtype)
+        self._allocate(_views.layout(shape, dtype.itemsize, strides, "C"), dtype, stream, gpu_data)
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a 0-dimensional array has no length")
         return self.shape[0]
 
-    def __repr__(self) -> str:
-        return f"<DeviceNDArray {self.dtype}, shape {self.shape}, strides {self.strides}>"
+    def getitem(self, item: Any, stream: Any = 0) -> Any:
+        """`self[item]`: a view, by NumPy's basic indexing. An integer for every axis gives the element itself."""
+        keys = item if isinstance(item, tuple) else (item,)
+        view = self._view(_views.subscript(self.shape, self.strides, keys), stream)
+        if view.shape or any(key is ... for key in keys):
+            return view
+        return DeviceRecord._wrap(view._array, view._stream) if self.dtype.names else view._read(stream)[()]
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a device array cannot be pickled or copied this way: use copy_to_host()")
-
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        return {
-            "version": 3,
-            "shape": self.shape,
-            "strides": None if self.is_c_contiguous() else self.strides,
-            "typestr": self.dtype.str,
-            **({"descr": self.dtype.descr} if self.dtype.names else {}),
-            "data": (self._array.address if self.size else 0, self._array.readonly),
-            "stream": _LEGACY_STREAM,
-        }
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a device array cannot become a NumPy array without a copy")
-        return np.asarray(self.copy_to_host(), dtype)
-
-    def copy_to_host(self, ary: NDArray[Any] | None = None, stream: Any = 0) -> NDArray[Any]:
-        """Wait for earlier launches, and copy the elements to a new NumPy array or into `ary`."""
-        require_default_stream(stream)
-        if ary is None:
-            ary = np.empty(self.shape, self.dtype, "F" if prefers_fortran(self) else "C")
-        elif not isinstance(ary, np.ndarray):
-            raise TypeError(f"copy_to_host fills a NumPy array, not a `{type(ary).__name__}`")
-        target = self._matching(host_array(ary))
-        if target.flags.forc:
-            self._array.read(*_packed(target))
-        else:
-            target[...] = self.copy_to_host()
-        return ary
-
-    def copy_to_device(self, ary: Any, stream: Any = 0) -> None:
-        """Set every element from a host or device array of the same dtype and shape."""
-        require_default_stream(stream)
-        self._array.write(*_packed(self._matching(host_array(ary))))
-
-    def _matching(self, host: NDArray[Any]) -> NDArray[Any]:
-        """A view of `host` in our shape, from which it may differ only by axes of one element."""
-        if host.dtype != self.dtype:
-            raise TypeError(f"incompatible dtype: the device array holds {self.dtype}, and the other {host.dtype}")
-        if host.squeeze().shape != tuple(extent for extent in self.shape if extent != 1):
-            raise ValueError(f"incompatible shape: the device array has {self.shape}, and the other {host.shape}")
-        return host.reshape(self.shape)
-
-    def __getitem__(self, key: Any) -> Any:
-        """A view, by NumPy's basic indexing. An integer for every axis gives the element itself."""
-        keys = key if isinstance(key, tuple) else (key,)
-        view = self._view(_views.subscript(self.shape, self.strides, keys))
-        return view if view.shape or any(key is ... for key in keys) else view.copy_to_host()[()]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        """Set the elements of a view, converting and broadcasting `value` as NumPy does."""
+    def setitem(self, key: Any, value: Any, stream: Any = 0) -> None:
+        """`self[key] = value`, which converts and broadcasts as NumPy does."""
         view = self._view(_views.subscript(self.shape, self.strides, key if isinstance(key, tuple) else (key,)))
-        values = np.empty(view.shape, view.dtype)
-        values[...] = (
-            value if isinstance(value, int | float | complex | str | bytes | list | tuple) else host_array(value)
-        )
-        view.copy_to_device(values)
+        source = None if isinstance(value, np.ndarray) else device_view(value)
+        if source is not None and source.dtype != self.dtype:
+            source, value = None, source.copy_to_host()
+        if source is None:
+            if not isinstance(value, int | float | complex | str | bytes | list | tuple):
+                value = host_array(value)
+                self._array.await_host(value.__array_interface__["data"][0], view._queue(stream)._kdrv_stream)
+            is_repeated = view.nbytes > _LARGE and not self.dtype.names and np.size(value) < view.size
+            values = np.empty(np.shape(value) if is_repeated else view.shape, self.dtype)
+            values[...] = value
+            if not is_repeated:
+                view.copy_to_device(values, stream)
+                return
+            source = DeviceNDArray._wrap(_kdrv.Array(self.dtype, values.shape, False))
+            source.copy_to_device(values, stream)
+        strides = _views.broadcast_strides(source.shape, source.strides, view.shape)
+        view._copy_from(source, strides, view._queue(stream), is_given(stream))
 
     @property
     def T(self) -> "DeviceNDArray":
         return self.transpose()
 
-    def transpose(self, *axes: Any) -> "DeviceNDArray":
+    def transpose(self, *order: Any, axes: Any = None) -> "DeviceNDArray":
         """A view with the axes reversed, or in the order given."""
-        given = axes[0] if len(axes) == 1 else axes or None
-        order = range(self.ndim)[::-1] if given is None else _views.integers(given)
-        positions = [axis + self.ndim if axis < 0 else axis for axis in order]
-        if sorted(positions) != list(range(self.ndim)):
-            raise ValueError(f"{given} is not an order of the array's {self.ndim} axes")
-        shape, strides = (tuple(values[axis] for axis in positions) for values in (self.shape, self.strides))
-        return self._view(_views.Geometry(0, shape, strides))
+        return self._like(self._model().transpose(*(order or [axes])))
+
+    def squeeze(self, axis: int | tuple[int, ...] | None = None, stream: Any = 0) -> "DeviceNDArray":
+        """A view without the axes of one element, or without those given."""
+        return self._like(self._model().squeeze(axis), stream)
+
+    def view(self, dtype: DTypeLike) -> "DeviceNDArray":
+        """The same bytes as another type. If its size differs, the last axis must be contiguous, and is resized."""
+        return self._like(self._model().view(np.dtype(dtype)))
 
     def reshape(self, *newshape: Any, order: str = "C") -> "DeviceNDArray":
         """A view in another shape. The array must be contiguous in `order`."""
         shape = _views.resolve_shape(_views.integers(newshape[0] if len(newshape) == 1 else newshape), self.size)
-        fortran = _views.is_fortran(order)
+        fortran = prefers_fortran(self._array) if order == "A" else _views.is_fortran(order)
         if shape == self.shape:
             return self._view(_views.Geometry(0, shape, self.strides))
-        if not self._array.is_contiguous(fortran):
-            raise ValueError(f"cannot reshape a device array that is not {order}-contiguous without a copy")
+        self._require_contiguous(fortran)
         return self._view(_views.Geometry(0, shape, _views.contiguous_strides(shape, self.dtype.itemsize, fortran)))
 
     def ravel(self, order: str = "C", stream: Any = 0) -> "DeviceNDArray":
         """A view with one axis. The array must be contiguous in `order`."""
-        require_default_stream(stream)
-        return self.reshape(-1, order=order)
+        flat = self.reshape(-1, order=order)
+        return flat.bind(stream) if is_given(stream) else flat
 
-    def view(self, dtype: DTypeLike) -> "DeviceNDArray":
-        """The same bytes as another type. If its size differs, the last axis must be contiguous, and is resized."""
+    def split(self, section: int, stream: Any = 0) -> Iterator["DeviceNDArray"]:
+        """Views of `section` elements each, but for the last, of an array with one axis."""
+        if self.ndim != 1 or section < 1:
+            raise ValueError(f"an array with one axis splits into sections of 1 or more: not {self.shape} by {section}")
+        return (self.getitem(slice(start, start + section), stream) for start in range(0, len(self), section))
+
+    def _require_contiguous(self, fortran: bool) -> None:
+        if not self._array.is_contiguous(fortran):
+            order = "F" if fortran else "C"
+            raise _LayoutError(f"cannot reshape a device array that is not {order}-contiguous without a copy")
+
+    def _model(self) -> NDArray[Any]:
+        return _views.model(self.shape, self.strides, self.dtype)
+
+    def _like(self, model: NDArray[Any], stream: Any = 0) -> "DeviceNDArray":
+        return self._view(_views.Geometry(0, model.shape, model.strides), stream, model.dtype)
+
+
+class DeviceRecord(_OnDevice):
+    """One record on the device, such as an element of an array of them. Setting a field writes to the device.
+
+    In other ways it is like the `np.void` that `copy_to_host` gives.
+    """
+
+    def __init__(self, dtype: DTypeLike, stream: Any = 0, gpu_data: MemoryPointer | None = None) -> None:
+        """A record in new memory, or in `gpu_data`."""
         dtype = np.dtype(dtype)
-        shape, strides, itemsize = self.shape, self.strides, self.dtype.itemsize
-        if dtype.itemsize not in (itemsize, 0):
-            if not shape or (self.size > 0 and shape[-1] > 1 and strides[-1] != itemsize):
-                raise ValueError("to view it as a type of another size, the array's last axis must be contiguous")
-            extent, left_over = divmod(shape[-1] * itemsize, dtype.itemsize)
-            if left_over:
-                raise ValueError(f"the last axis has {shape[-1] * itemsize} bytes, which do not divide into {dtype}")
-            shape, strides = (*shape[:-1], extent), (*strides[:-1], dtype.itemsize)
-        return self._wrap(self._array.view(0, dtype, shape, strides))
+        if dtype.names is None:
+            raise TypeError(f"a record needs a dtype with fields, not {dtype}")
+        self._allocate(_views.layout((), dtype.itemsize, None, "C"), dtype, stream, gpu_data)
 
-    def _view(self, geometry: _views.Geometry) -> "DeviceNDArray":
-        return self._wrap(self._array.view(geometry.offset, self.dtype, geometry.shape, geometry.strides))
+    def copy_to_host(self, ary: Any = None, stream: Any = 0) -> Any:
+        """Copy it to a new `np.void`, or into `ary`."""
+        if ary is None:
+            return self._read(stream)[()]
+        super().copy_to_host(np.asarray(ary) if isinstance(ary, np.void) else ary, stream)
+        return ary
 
+    def _field(self, key: str | int) -> tuple[np.dtype[Any], int]:
+        names, fields = self.dtype.names or (), self.dtype.fields or {}
+        name = key if isinstance(key, str) else names[key]
+        if name not in fields:
+            raise ValueError(f"no field of name {name}")
+        return fields[name][0], fields[name][1]
 
-def host_array(source: Any) -> NDArray[Any]:
-    """`source` as a plain NumPy array, which is a copy if it is on the device."""
-    if isinstance(source, DeviceNDArray):
-        return source.copy_to_host()
-    if (description := getattr(source, "__cuda_array_interface__", None)) is not None:
-        return DeviceNDArray._wrap(_kdrv.Array.from_interface(description, source, True)).copy_to_host()
-    # The first test spares the usual array the import of `np.ma`.
-    if type(source) is not np.ndarray and isinstance(source, np.ma.MaskedArray):
-        raise TypeError("masked arrays are not supported: pass the data and the mask apart")
-    return np.asarray(source)
+    def getitem(self, item: str | int, stream: Any = 0) -> Any:
+        """`self[item]`: a field's value, or a view if it is an array or a record."""
+        dtype, offset = self._field(item)
+        if dtype.shape or dtype.names:
+            strides = _views.contiguous_strides(dtype.shape, dtype.base.itemsize, False)
+            try:
+                view = self._view(_views.Geometry(offset, dtype.shape, strides), stream, dtype.base)
+                return view if dtype.shape else view[()]
+            except ValueError:  # It is misaligned, so there can be no view of it.
+                pass
+        host = self._read(stream)
+        host.flags.writeable = False
+        return host[()][item]
 
+    def setitem(self, key: str | int, value: Any, stream: Any = 0) -> None:
+        """`self[key] = value`, which converts and broadcasts as NumPy does."""
+        dtype, offset = self._field(key)
+        values = np.empty(dtype.shape, dtype.base)
+        values[...] = value
+        field = self._view(_views.Geometry(offset, (dtype.itemsize,), (1,)), dtype=_BYTE)
+        field.copy_to_device(values.reshape(-1).view(_BYTE), stream)
 
-def prefers_fortran(array: DeviceNDArray | NDArray[Any]) -> bool:
-    """Whether a copy of `array` should be in Fortran order."""
-    if isinstance(array, DeviceNDArray):
-        return array.is_f_contiguous() and not array.is_c_contiguous()
-    return array.flags.fnc
+    def __len__(self) -> int:
+        return len(self.dtype.names or ())
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.copy_to_host())
 
-def _packed(host: NDArray[Any]) -> tuple[NDArray[np.uint8], bool]:
-    """The elements' bytes, which are a view if `host` is contiguous, and whether they are in Fortran order."""
-    fortran = prefers_fortran(host)
-    return host.ravel("F" if fortran else "C").view(np.uint8), fortran
+    def __eq__(self, other: object) -> Any:
+        return self.copy_to_host() == (other.copy_to_host() if isinstance(other, DeviceRecord) else other)
+
+    def __str__(self) -> str:
+        return str(self.copy_to_host())
+
+    def __reduce__(self) -> Any:
+        return self.copy_to_host().__reduce__()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.void, name):
+            raise AttributeError(f"a DeviceRecord has no attribute {name!r}")
+        return getattr(self.copy_to_host(), name)

@@ -5,6 +5,9 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
+import numpy as np
+from numpy.typing import NDArray
+
 Shape = SupportsIndex | Iterable[SupportsIndex]
 
 
@@ -37,6 +40,59 @@ def is_fortran(order: str) -> bool:
 def contiguous_strides(shape: Sequence[int], itemsize: int, fortran: bool) -> tuple[int, ...]:
     extents = [max(extent, 1) for extent in shape]
     return tuple(itemsize * math.prod(extents[:axis] if fortran else extents[axis + 1 :]) for axis in range(len(shape)))
+
+
+class Layout(NamedTuple):
+    """An array in an allocation of its own, which has `bytes`."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    bytes: int
+
+
+def checked_shape(shape: Shape) -> tuple[int, ...]:
+    checked = integers(shape)
+    if not all(0 <= extent < 2**63 for extent in checked):
+        raise ValueError(f"the shape {checked} has an extent that is negative or too large")
+    return checked
+
+
+def layout(shape: Shape, itemsize: int, strides: Shape | None, order: str) -> Layout:
+    shape, fortran = checked_shape(shape), is_fortran(order)
+    steps = contiguous_strides(shape, itemsize, fortran) if strides is None else integers(strides)
+    if len(steps) != len(shape):
+        raise ValueError(f"the shape {shape} and the strides {steps} differ in length")
+    reaches = [step * (extent - 1) for extent, step in zip(shape, steps, strict=True)]
+    size = sum(map(abs, reaches)) + itemsize
+    if max([size, *map(abs, steps)]) >= 2**63:
+        raise ValueError(f"an array with the shape {shape} and the strides {steps} is too large to address")
+    if 0 in shape:
+        return Layout(0, shape, steps, 0)
+    return Layout(-sum(reach for reach in reaches if reach < 0), shape, steps, size)
+
+
+def strides_like(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, ...]:
+    """The strides of an array with no gaps, whose axes lie in the same order."""
+    slowest_first = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
+    packed = contiguous_strides([shape[axis] for axis in slowest_first], itemsize, False)
+    return tuple(packed[slowest_first.index(axis)] for axis in range(len(shape)))
+
+
+def model(shape: Sequence[int], strides: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array that NumPy can take views of, to check them and to give their geometry. Its elements are not there."""
+    bare = np.lib.stride_tricks.as_strided(np.empty(1, f"V{dtype.itemsize}"), shape, strides, writeable=False)
+    return bare.view(dtype)
+
+
+def broadcast_strides(shape: Sequence[int], strides: Sequence[int], target: Sequence[int]) -> list[int]:
+    """The strides with which an array is assigned to one of the shape `target`."""
+    padding = [(1, 0)] * (len(target) - len(shape))
+    axes = padding + list(zip(shape, strides, strict=True))
+    wanted = [1] * (len(shape) - len(target)) + list(target)
+    if any(extent not in (1, needed) for (extent, _), needed in zip(axes, wanted, strict=True)):
+        raise ValueError(f"could not broadcast input array from shape {tuple(shape)} into shape {tuple(target)}")
+    return [0 if extent == 1 else stride for extent, stride in axes[len(axes) - len(target) :]]
 
 
 def subscript(shape: Sequence[int], strides: Sequence[int], keys: Sequence[Any]) -> Geometry:

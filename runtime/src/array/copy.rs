@@ -7,7 +7,7 @@ use std::slice;
 
 use super::{DeviceArray, PerAxis, contiguous_strides};
 use crate::memory::Rows;
-use crate::{Device, Element, Error, Layout, Result, Scalar};
+use crate::{Device, Element, Error, Layout, Result, Scalar, Stream};
 
 impl DeviceArray {
     /// A contiguous array that holds `bytes`, which are in the order of `layout`.
@@ -51,25 +51,133 @@ impl DeviceArray {
 
     /// As [`to_bytes`](Self::to_bytes), into a buffer of exactly that size.
     pub fn read_bytes(&self, host: &mut [u8], layout: Layout) -> Result<()> {
-        let Some(plan) = Plan::new(self, host.len(), layout)? else { return Ok(()) };
-        if plan.is_in_host_order() {
-            return plan.each_copy(|rows, at| self.memory.read(rows, &mut host[at]));
-        }
-        let mut staged = host_buffer(host.len())?;
-        plan.each_copy(|rows, at| self.memory.read(rows, &mut staged[at]))?;
-        plan.each_element(|in_host, in_staged| host[in_host].copy_from_slice(&staged[in_staged]));
-        Ok(())
+        // SAFETY: the copy ends before this returns.
+        unsafe { self.read_on(&Stream::default(), host, layout, true) }
     }
 
     /// Sets every element from `host`, which is in the order of `layout`.
     pub fn write_bytes(&self, host: &[u8], layout: Layout) -> Result<()> {
+        // SAFETY: the copy ends before this returns.
+        unsafe { self.write_on(&Stream::default(), host, layout, true) }
+    }
+}
+
+#[doc(hidden)]
+impl DeviceArray {
+    /// As `read_bytes`, on any stream. Unless told to `wait`, it only queues a copy to pinned memory.
+    ///
+    /// # Safety
+    /// Pinned memory stays allocated, and is left alone, until the copy ends.
+    pub unsafe fn read_on(&self, stream: &Stream, host: &mut [u8], layout: Layout, wait: bool) -> Result<()> {
         let Some(plan) = Plan::new(self, host.len(), layout)? else { return Ok(()) };
+        let read = |start: *mut u8, wait| {
+            // SAFETY: the plan stays inside a buffer of the host's length.
+            let copy = |rows: Rows, at| unsafe { self.memory.copy(rows.packed_at(start as u64 + at), rows, stream) };
+            self.queue(stream, wait, || plan.each_copy(copy))
+        };
         if plan.is_in_host_order() {
-            return plan.each_copy(|rows, at| self.memory.write(rows, &host[at]));
+            return read(host.as_mut_ptr(), wait || !self.is_pinned(host));
         }
         let mut staged = host_buffer(host.len())?;
+        read(staged.as_mut_ptr(), true)?;
+        plan.each_element(|in_host, in_staged| host[in_host].copy_from_slice(&staged[in_staged]));
+        Ok(())
+    }
+
+    /// As `write_bytes`, on any stream. Unless told to `wait`, it only queues the copy. The driver has then taken its
+    /// own copy of memory that is not pinned.
+    ///
+    /// # Safety
+    /// As for `read_on`.
+    pub unsafe fn write_on(&self, stream: &Stream, host: &[u8], layout: Layout, wait: bool) -> Result<()> {
+        let Some(plan) = Plan::new(self, host.len(), layout)? else { return Ok(()) };
+        let write = |start: *const u8, wait| {
+            // SAFETY: the plan stays inside a buffer of the host's length.
+            let copy = |rows: Rows, at| unsafe { self.memory.copy(rows, rows.packed_at(start as u64 + at), stream) };
+            self.queue(stream, wait, || plan.each_copy(copy))
+        };
+        if plan.is_in_host_order() {
+            // A graph would keep the address of memory that may be gone when it runs.
+            return write(host.as_ptr(), wait || (self.device().is_capturing(stream) && !self.is_pinned(host)));
+        }
+        self.await_host(stream, host.as_ptr() as u64)?;
+        let mut staged = host_buffer(host.len())?;
         plan.each_element(|in_host, in_staged| staged[in_staged].copy_from_slice(&host[in_host]));
-        plan.each_copy(|rows, at| self.memory.write(rows, &staged[at]))
+        write(staged.as_ptr(), true)
+    }
+
+    /// Waits for any queued copy that may still be filling the host's memory here, before the host itself reads it.
+    pub fn await_host(&self, stream: &Stream, address: u64) -> Result<()> {
+        if self.device().gpu().is_some_and(|gpu| gpu.is_pinned(address)) {
+            self.device().wait_for(stream)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Sets its bytes from those of an array that it does not overlap, which may be on another GPU. Neither has gaps.
+    pub fn copy_bytes_from(&self, stream: &Stream, source: &DeviceArray, wait: bool) -> Result<()> {
+        let (to, from) = (self.packed()?, source.packed()?);
+        if to.width != from.width || self.device().ordinal().is_some() != source.device().ordinal().is_some() {
+            return Err(Error::Value(format!("{source:?} cannot be copied to {self:?} as it is")));
+        } else if to.width == 0 {
+            return Ok(());
+        }
+        let is_near = self.device().shares_memory_with(source.device());
+        if is_near {
+            source.use_on(stream, self.device().is_capturing(stream))?;
+        } else {
+            source.require_open()?;
+            source.device().synchronize()?;
+        }
+        // SAFETY: the source's rows are its own elements, and its memory is not reused before the copy ends.
+        self.queue(stream, wait || !is_near, || unsafe { self.memory.copy(to, from, stream) })
+    }
+
+    /// Queues the setting of every byte of an array that has no gaps.
+    pub fn fill_bytes(&self, stream: &Stream, value: u8) -> Result<()> {
+        let Rows { address, width, .. } = self.packed()?;
+        // SAFETY: the bytes are the array's own.
+        self.queue(stream, false, || unsafe {
+            match self.device().gpu() {
+                _ if width == 0 => {}
+                Some(gpu) => gpu.fill(address, width, value, stream)?,
+                None => (address as *mut u8).write_bytes(value, width),
+            }
+            Ok(())
+        })
+    }
+
+    fn packed(&self) -> Result<Rows> {
+        let mut axes: PerAxis<_> = (0..self.rank()).collect();
+        axes.sort_by_key(|&axis| self.strides[axis]);
+        if !self.permuted(&axes)?.is_contiguous(Layout::F) {
+            return Err(Error::Value(format!("{self:?} has gaps")));
+        }
+        Ok(Rows::one(self.address, self.len() * self.element.bytes()))
+    }
+
+    fn is_pinned(&self, host: &[u8]) -> bool {
+        self.device().gpu().is_some_and(|gpu| gpu.is_pinned(host.as_ptr() as u64))
+    }
+
+    /// Queues work on the array, and perhaps waits for it.
+    fn queue(&self, stream: &Stream, wait: bool, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let device = self.device();
+        device.require_own(stream)?;
+        self.require_open()?;
+        let capturing = device.is_capturing(stream);
+        if capturing && (wait || stream.is_legacy()) {
+            return Err(Error::Value(
+                "while a CUDA graph is being captured, a copy needs that stream, and contiguous pinned memory".into(),
+            ));
+        } else if !wait {
+            self.use_on(stream, capturing)?;
+            return work();
+        }
+        // Even after a failure, the copies that were queued must end before their buffers go.
+        let queued = work();
+        queued.and(device.wait_for(stream))
     }
 }
 
@@ -154,12 +262,12 @@ impl Plan {
         })
     }
 
-    /// Gives each set of rows, and its place in the staging buffer.
-    fn each_copy(&self, mut copy: impl FnMut(Rows, Bytes) -> Result<()>) -> Result<()> {
+    /// Gives each set of rows, and its offset in the staging buffer.
+    fn each_copy(&self, mut copy: impl FnMut(Rows, u64) -> Result<()>) -> Result<()> {
         let bytes = self.rows.width * self.rows.height;
         let starts = offsets(&self.axes[self.axes_in_copy..], |axis| axis.device_stride as isize);
         starts.enumerate().try_for_each(|(index, offset)| {
-            copy(Rows { address: self.rows.address + offset as u64, ..self.rows }, index * bytes..(index + 1) * bytes)
+            copy(Rows { address: self.rows.address + offset as u64, ..self.rows }, (index * bytes) as u64)
         })
     }
 

@@ -1,6 +1,7 @@
 //! Strided arrays in device memory.
 
 mod copy;
+mod shared;
 mod views;
 
 use std::any::Any;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+pub use self::shared::{HostMemory, IpcHandle};
 use crate::memory::Memory;
-use crate::{ArrayType, Device, Error, Layout, Result, Scalar};
+use crate::{ArrayType, Device, Error, Layout, Result, Scalar, Stream};
 
 type PerAxis<T> = SmallVec<[T; 4]>;
 
@@ -78,7 +80,35 @@ impl DeviceArray {
 
     /// The device address of the element whose indices are all 0.
     pub fn address(&self) -> u64 {
+        // The caller may give it to work that kdrv cannot see.
+        self.memory.escape();
         self.address
+    }
+
+    /// Its address, for a caller that does not pass it on.
+    #[doc(hidden)]
+    pub fn location(&self) -> u64 {
+        self.address
+    }
+
+    /// The handle of the stream that was last left with work on its memory.
+    #[doc(hidden)]
+    pub fn last_stream(&self) -> Option<usize> {
+        self.memory.last_user()
+    }
+
+    /// Fails if its memory has been closed.
+    #[doc(hidden)]
+    pub fn require_open(&self) -> Result<()> {
+        self.memory.require_open()
+    }
+
+    /// Notes that work on it is about to be queued, or captured in a graph.
+    pub(crate) fn use_on(&self, stream: &Stream, capturing: bool) -> Result<()> {
+        if capturing {
+            self.memory.escape();
+        }
+        self.memory.use_on(stream)
     }
 
     /// The type of its elements.
@@ -134,7 +164,8 @@ impl DeviceArray {
     }
 
     /// From its lowest byte to just past its highest.
-    pub(crate) fn span(&self) -> Range<u64> {
+    #[doc(hidden)]
+    pub fn span(&self) -> Range<u64> {
         span(self.address, self.element, &self.shape, &self.strides).expect("the span was checked when it was made")
     }
 

@@ -1,7 +1,9 @@
 //! Launching the entries of loaded code.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
@@ -9,13 +11,16 @@ use smallvec::SmallVec;
 
 use super::Gpu;
 use super::module::Module;
+use super::stream::raw;
 use crate::memory::Rows;
 use crate::sim::{FAULT_BYTES, FAULT_SYMBOL, Fault};
-use crate::{Error, LaunchConfig, LaunchShape, LinkInput, Needs, Result};
+use crate::{Error, LaunchConfig, LaunchShape, LinkInput, Needs, Result, Stream};
 
 /// An entry, and the module that holds it.
 pub(crate) struct Function {
-    module: Module,
+    module: ManuallyDrop<Module>,
+    /// Whether a graph holds a launch of it, and so may need the module at any later time.
+    captured: AtomicBool,
     entry: sys::CUfunction,
     /// The address of `FAULT_SYMBOL`. It is locked from a launch until its report has been read.
     report: Option<Mutex<u64>>,
@@ -27,13 +32,24 @@ unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
 
+impl Drop for Function {
+    fn drop(&mut self) {
+        if !*self.captured.get_mut() {
+            // SAFETY: this is its last use.
+            unsafe { ManuallyDrop::drop(&mut self.module) }
+        }
+    }
+}
+
 impl Function {
     pub(crate) fn load(gpu: &'static Gpu, ptx: &str, links: &[LinkInput], entry: &str, needs: &Needs) -> Result<Self> {
+        gpu.trim();
         let module = Module::load(gpu, ptx, links, entry)?;
         // The global is gone if every failure has been proved impossible.
         let reports = needs.reports_faults && ptx.contains(FAULT_SYMBOL);
         let report = reports.then(|| module.global(FAULT_SYMBOL, FAULT_BYTES)).transpose()?.map(Mutex::new);
-        Ok(Function { entry: module.function(entry)?, module, report, dynamic_shared_limit: OnceLock::new() })
+        let (entry, module) = (module.function(entry)?, ManuallyDrop::new(module));
+        Ok(Function { entry, module, captured: AtomicBool::new(false), report, dynamic_shared_limit: OnceLock::new() })
     }
 
     /// Queues a launch. If the kernel may fail or print, waits for it too.
@@ -45,36 +61,56 @@ impl Function {
         config: LaunchConfig,
         needs: &Needs,
         slots: &mut [u64],
+        stream: &Stream,
+        capturing: bool,
     ) -> Result<Option<Fault>> {
         let gpu = self.module.gpu;
+        if capturing && self.report.is_some() {
+            return Err(Error::Value(
+                "a kernel that may raise cannot be captured in a CUDA graph: compile it without `debug` and \
+                 `boundscheck`"
+                    .into(),
+            ));
+        } else if capturing {
+            self.captured.store(true, Relaxed);
+        }
         let report = self.report.as_ref().map(|report| report.lock().unwrap_or_else(PoisonError::into_inner));
         // SAFETY: the caller's promise.
-        unsafe { self.enqueue(config, needs.cooperative, slots)? };
-        if report.is_some() || needs.prints {
-            gpu.synchronize()?;
+        unsafe { self.enqueue(config, needs.cooperative, slots, stream)? };
+        if report.is_some() || (needs.prints && !capturing) {
+            gpu.wait_for(stream)?;
         }
         let Some(address) = report.as_deref().copied() else { return Ok(None) };
-        let (rows, mut record) = (Rows { address, width: FAULT_BYTES, height: 1, pitch: FAULT_BYTES }, [0; _]);
-        // SAFETY: the record has the size of the row.
-        unsafe { gpu.read(rows, &mut record)? };
+        let copy = |to, from| {
+            // SAFETY: each side is the report or a local of its size, and the copy ends before this does.
+            unsafe { gpu.copy(Rows::one(to, FAULT_BYTES), Rows::one(from, FAULT_BYTES), stream)? };
+            gpu.wait_for(stream)
+        };
+        let (mut record, cleared) = ([0u8; FAULT_BYTES], [0u8; FAULT_BYTES]);
+        copy(record.as_mut_ptr() as u64, address)?;
         let fault = Fault::from_record(&record, &needs.sites);
         if fault.is_some() {
-            // SAFETY: as above.
-            unsafe { gpu.write(rows, &[0; FAULT_BYTES])? };
+            copy(address, cleared.as_ptr() as u64)?;
         }
         Ok(fault)
     }
 
     /// # Safety
     /// As for `launch`.
-    unsafe fn enqueue(&self, config: LaunchConfig, cooperative: bool, slots: &mut [u64]) -> Result<()> {
+    unsafe fn enqueue(
+        &self,
+        config: LaunchConfig,
+        cooperative: bool,
+        slots: &mut [u64],
+        stream: &Stream,
+    ) -> Result<()> {
         // The driver reads each parameter at its own width, which on a little-endian host is the slot's low bytes.
         const _: () = assert!(cfg!(target_endian = "little"));
         let mut pointers: SmallVec<[*mut c_void; 64]> =
             slots.iter_mut().map(|slot| ptr::from_mut(slot).cast()).collect();
         let parameters = if pointers.is_empty() { ptr::null_mut() } else { pointers.as_mut_ptr() };
         let LaunchShape { grid: [gx, gy, gz], block: [bx, by, bz] } = config.shape;
-        let (entry, shared, stream, extra) = (self.entry, config.shared_bytes, ptr::null_mut(), ptr::null_mut());
+        let (entry, shared, stream, extra) = (self.entry, config.shared_bytes, raw(stream), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies the parameters before it returns.
         let status = self.module.gpu.enter(|| unsafe {
             match cooperative {

@@ -1,74 +1,106 @@
 //! The NVIDIA driver, loaded at run time. Every call into it is in this folder.
 //!
 //! These are cudarc's raw bindings: its safe layer owns the memory that it launches on, and records events for each
-//! launch, whereas kdrv takes other libraries' pointers and keeps to one stream.
+//! launch, whereas kdrv takes other libraries' pointers and streams.
 
 mod function;
 mod memory;
 mod module;
+mod pool;
+mod queries;
+mod stream;
 
 use std::ffi::CStr;
-use std::ptr;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
+use std::{fmt, ptr};
 
 use cudarc::driver::result::DriverError;
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult, CUstreamCaptureMode};
 
 pub(crate) use function::Function;
+pub(crate) use pool::Block;
+pub use pool::wait_in_drops_with;
+pub(crate) use stream::{GpuEvent, GpuStream};
 
 use crate::{Error, Result};
 
-/// `CU_STREAM_LEGACY`, which a null stream also means.
-const LEGACY_STREAM: usize = 1;
-
-/// A GPU and its primary context, which is kept for the life of the process.
-#[derive(Debug)]
+/// A GPU, and from its first use its primary context, which is kept for the life of the process.
 pub(crate) struct Gpu {
+    pub(crate) ordinal: u32,
     device: sys::CUdevice,
-    context: sys::CUcontext,
-    /// The process that opened it. A context does not survive `fork`.
+    context: OnceLock<usize>,
+    /// The process that started the driver, which does not survive `fork`.
     process: u32,
     pub(crate) name: String,
     pub(crate) compute_capability: u32,
     pub(crate) multiprocessors: u32,
+    total_memory: usize,
+    pool: Mutex<pool::Pool>,
+    /// Whether a capture has been met since the last wait, and so may still be going on.
+    capture_seen: AtomicBool,
+    /// The callbacks that have yet to end.
+    callbacks: AtomicUsize,
 }
 
-// SAFETY: a context is a handle that the driver lets any number of threads use at once.
-unsafe impl Send for Gpu {}
-// SAFETY: as above.
-unsafe impl Sync for Gpu {}
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "GPU {} ({})", self.ordinal, self.name)
+    }
+}
 
 impl Gpu {
-    /// The first GPU. Only success is remembered, since a failure such as a full device may pass.
-    pub(crate) fn first() -> Result<&'static Gpu> {
-        static FIRST: OnceLock<Gpu> = OnceLock::new();
-        if let Some(gpu) = FIRST.get() {
-            return Ok(gpu);
+    /// Every GPU, of which there is at least one. Only success is remembered, since a failure may pass.
+    pub(crate) fn all() -> Result<&'static [Gpu]> {
+        static ALL: OnceLock<Vec<Gpu>> = OnceLock::new();
+        if let Some(gpus) = ALL.get() {
+            return Ok(gpus);
         }
-        start_driver()?;
-        let gpu = Gpu::open(0)?;
-        Ok(FIRST.get_or_init(|| gpu))
+        let gpus = (0..start_driver()?).map(Gpu::describe).collect::<Result<_>>()?;
+        Ok(ALL.get_or_init(|| gpus))
     }
 
-    fn open(ordinal: i32) -> Result<Gpu> {
+    fn describe(ordinal: i32) -> Result<Gpu> {
         let check = |status| check(status, "open the GPU");
-        let (mut device, mut context, mut name) = (0, ptr::null_mut(), [0u8; 256]);
+        let (mut device, mut name, mut total_memory) = (0, [0u8; 256], 0);
         // SAFETY: the driver has started, and each pointer is to a local of the size that the call is told.
         unsafe {
             check(sys::cuDeviceGet(&mut device, ordinal))?;
             check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-            check(sys::cuDevicePrimaryCtxRetain(&mut context, device))?;
+            check(sys::cuDeviceTotalMem_v2(&mut total_memory, device))?;
         }
         let attribute = |attribute| attribute_of(device, attribute);
         Ok(Gpu {
+            ordinal: ordinal as u32,
             device,
-            context,
+            context: OnceLock::new(),
             process: std::process::id(),
             name: text_before_nul(&name),
             compute_capability: 10 * attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 + attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             multiprocessors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            total_memory,
+            pool: Mutex::default(),
+            capture_seen: AtomicBool::new(false),
+            callbacks: AtomicUsize::new(0),
         })
+    }
+
+    /// Creates the context now, if it is not there yet.
+    pub(crate) fn open(&self) -> Result<()> {
+        self.context().map_or_else(|status| self.check(status, "open the GPU"), |_| Ok(()))
+    }
+
+    fn context(&self) -> Result<sys::CUcontext, CUresult> {
+        if let Some(&context) = self.context.get() {
+            return Ok(context as sys::CUcontext);
+        }
+        let mut context = ptr::null_mut();
+        // SAFETY: `context` outlives the call. Threads that race here get the same one.
+        match unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, self.device) } {
+            CUresult::CUDA_SUCCESS => Ok(*self.context.get_or_init(|| context as usize) as sys::CUcontext),
+            failure => Err(failure),
+        }
     }
 
     fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
@@ -77,17 +109,22 @@ impl Gpu {
 
     /// Runs `call` with our context current. A different one that the thread had is current again afterwards.
     fn enter(&self, call: impl FnOnce() -> CUresult) -> CUresult {
-        let mut current = ptr::null_mut();
+        if stream::is_in_callback() {
+            return CUresult::CUDA_ERROR_NOT_PERMITTED;
+        }
+        let (context, mut current) = match self.context() {
+            Ok(context) => (context, ptr::null_mut()),
+            Err(failure) => return failure,
+        };
         // SAFETY: the context is never released, and each push is popped.
         unsafe {
             match sys::cuCtxGetCurrent(&mut current) {
-                CUresult::CUDA_SUCCESS if current == self.context => return call(),
+                CUresult::CUDA_SUCCESS if current == context => return call(),
                 CUresult::CUDA_SUCCESS => {}
                 failure => return failure,
             }
             let borrowed = !current.is_null();
-            let entered =
-                if borrowed { sys::cuCtxPushCurrent_v2(self.context) } else { sys::cuCtxSetCurrent(self.context) };
+            let entered = if borrowed { sys::cuCtxPushCurrent_v2(context) } else { sys::cuCtxSetCurrent(context) };
             if entered != CUresult::CUDA_SUCCESS {
                 return entered;
             }
@@ -99,33 +136,42 @@ impl Gpu {
         }
     }
 
+    /// As `enter`, for a call that would otherwise spoil any capture in the process, though it touches no stream.
+    fn enter_beside_capture(&self, call: impl FnOnce() -> CUresult) -> CUresult {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: `mode` outlives the calls, and the second puts the thread's own back.
+        let mut exchange = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+        self.enter(|| match exchange() {
+            CUresult::CUDA_SUCCESS => (call(), exchange()).0,
+            failure => failure,
+        })
+    }
+
+    fn call(&self, action: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+        self.check(self.enter(call), action)
+    }
+
     fn check(&self, status: CUresult, action: &str) -> Result<()> {
-        if status != CUresult::CUDA_SUCCESS && self.is_inherited() {
-            return Err(Error::Driver(format!(
-                "cannot {action}: the GPU was opened before this process was forked; start workers with `spawn`"
-            )));
+        if status != CUresult::CUDA_SUCCESS {
+            self.require_usable(action)?;
         }
         check(status, action)
     }
 
+    fn require_usable(&self, action: &str) -> Result<()> {
+        let why = if self.is_inherited() {
+            "CUDA initialized before forking: the GPU was opened before this process was forked; start workers with \
+             `spawn`"
+        } else if stream::is_in_callback() {
+            "a stream's callback may not use the GPU"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Driver(format!("cannot {action}: {why}")))
+    }
+
     fn is_inherited(&self) -> bool {
         std::process::id() != self.process
-    }
-
-    pub(crate) fn synchronize(&self) -> Result<()> {
-        // SAFETY: it takes no arguments.
-        self.check(self.enter(|| unsafe { sys::cuCtxSynchronize() }), "finish the GPU's work")
-    }
-
-    /// # Safety
-    /// `stream` is a live stream, or one of the constants for a default stream.
-    pub(crate) unsafe fn follow_stream(&self, stream: usize) -> Result<()> {
-        if stream <= LEGACY_STREAM {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise.
-        let status = self.enter(|| unsafe { sys::cuStreamSynchronize(stream as sys::CUstream) });
-        self.check(status, "wait for the array's stream")
     }
 }
 
@@ -136,7 +182,8 @@ fn attribute_of(device: sys::CUdevice, attribute: CUdevice_attribute) -> Result<
     check(status, "ask for the GPU's limits").map(|()| value as u32)
 }
 
-fn start_driver() -> Result<()> {
+/// Gives the number of GPUs.
+fn start_driver() -> Result<i32> {
     // SAFETY: loading NVIDIA's library only runs its initialisers. cudarc would panic on any call without it.
     if !unsafe { sys::is_culib_present() } {
         return Err(Error::NoDevice("no NVIDIA driver was found".into()));
@@ -155,7 +202,7 @@ fn start_driver() -> Result<()> {
             }
         }
     }
-    if count == 0 { Err(Error::NoDevice("the NVIDIA driver found no GPU".into())) } else { Ok(()) }
+    if count == 0 { Err(Error::NoDevice("the NVIDIA driver found no GPU".into())) } else { Ok(count) }
 }
 
 fn check(status: CUresult, action: &str) -> Result<()> {
@@ -164,7 +211,8 @@ fn check(status: CUresult, action: &str) -> Result<()> {
     }
     let error = DriverError(status);
     let describe = |text: Result<&CStr, _>| text.map_or("unknown".into(), |text| text.to_string_lossy().into_owned());
-    let message = format!("cannot {action}: {} ({})", describe(error.error_string()), describe(error.error_name()));
+    let (text, name) = (describe(error.error_string()), describe(error.error_name()));
+    let message = format!("cannot {action}: {text} ({name}, code {})", status as u32);
     Err(match status {
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory(message),
         CUresult::CUDA_ERROR_ILLEGAL_ADDRESS | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS => Error::Driver(format!(

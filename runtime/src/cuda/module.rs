@@ -163,14 +163,9 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        if self.gpu.is_inherited() {
-            return;
-        }
-        // SAFETY: the module is ours, and its launches end first. A fault in one persists, so a later call reports it.
-        self.gpu.enter(|| unsafe {
-            sys::cuStreamSynchronize(ptr::null_mut());
-            sys::cuModuleUnload(self.handle)
-        });
+        let handle = self.handle as usize;
+        // SAFETY: the module is ours, and its launches end first.
+        self.gpu.when_idle(0, move || unsafe { sys::cuModuleUnload(handle as sys::CUmodule) });
     }
 }
 

@@ -80,6 +80,7 @@ pub(super) enum Cause {
     /// The thread polls memory that nothing will change.
     Spins,
     NoMemory,
+    Interrupted,
 }
 
 impl Fault {
@@ -130,6 +131,7 @@ impl Fault {
             Cause::Spins => Error::Deadlock(format!(
                 "deadlock: {thread} loops{at} until memory changes, and no running thread will change it"
             )),
+            Cause::Interrupted => Error::Interrupted,
             Cause::NoMemory => {
                 Error::OutOfMemory(format!("the simulator cannot allocate a stack for {thread}: out of memory"))
             }

@@ -19,7 +19,7 @@ pub(super) fn symbol(name: &str) -> Option<*const ()> {
     }
     by_name!(
         index_fault check_access check_stack fail exit shared dynamic_shared dynamic_shared_bytes lane barrier
-        sync_grid sync_warp shuffle vote match32 match64 active_mask fence sleep poll print atomic_add_f32
+        sync_grid sync_warp shuffle vote match32 match64 active_mask fence sleep poll tick print atomic_add_f32
     )
 }
 
@@ -118,6 +118,14 @@ extern "C" fn sleep(thread: &mut Thread, _nanoseconds: u32) {
 extern "C" fn poll(thread: &mut Thread, site: u32) {
     thread.poll_site = site;
     thread.poll();
+}
+
+/// Comes in each turn of a loop that may be long, and ends the thread if the launch has been interrupted.
+extern "C" fn tick(thread: &mut Thread) {
+    if thread.launch().interrupted.load(Ordering::Relaxed) {
+        thread.fail(u32::MAX, Cause::Interrupted);
+        thread.exit();
+    }
 }
 
 unsafe extern "C" fn print(_thread: &mut Thread, format: *const c_char, values: *const u64) {

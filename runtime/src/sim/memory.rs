@@ -2,16 +2,16 @@
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use crate::memory::Rows;
-use crate::{Error, Result};
+use super::ipc;
+use crate::memory::{Owner, Rows};
+use crate::{Error, IpcHandle, Result};
 
-/// As `cuMemAlloc` gives.
-const ALIGNMENT: usize = 256;
 /// Fills new memory, so that a program which counts on zeros fails here as it may on a GPU.
 const UNSET: u8 = 0xCD;
 
@@ -21,22 +21,79 @@ fn live() -> MutexGuard<'static, BTreeMap<u64, Weak<Allocation>>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn page_bytes() -> usize {
+    // SAFETY: it only reads a setting.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The host's free and total bytes.
+pub(crate) fn memory_info() -> (usize, usize) {
+    // SAFETY: it only reads a setting.
+    let bytes = |pages| unsafe { libc::sysconf(pages) }.max(0) as usize * page_bytes();
+    (bytes(libc::_SC_AVPHYS_PAGES), bytes(libc::_SC_PHYS_PAGES))
+}
+
 pub(crate) struct Allocation {
     address: u64,
-    layout: Layout,
+    bytes: usize,
+    source: Source,
+}
+
+enum Source {
+    /// Whole pages, so that they can be shared; and once they are, their file.
+    Own(Layout, Mutex<Option<File>>),
+    /// The host's memory, or another process's.
+    Lent { _owner: Owner },
 }
 
 impl Allocation {
     pub(crate) fn new(bytes: usize) -> Result<Arc<Allocation>> {
         let full = || Error::OutOfMemory(format!("cannot allocate {bytes} bytes on the simulator: out of memory"));
-        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).map_err(|_| full())?;
+        let layout = Layout::from_size_align(bytes.max(1), page_bytes()).map_err(|_| full())?.pad_to_align();
+        // The system may promise more than it has, and then kill the process that fills it.
+        if bytes > 1 << 30 && bytes > memory_info().1 {
+            return Err(full());
+        }
         // SAFETY: the size is not zero.
         let start = ptr::NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(full)?;
         // SAFETY: these bytes were just allocated.
         unsafe { start.write_bytes(UNSET, layout.size()) };
-        let allocation = Arc::new(Allocation { address: start.as_ptr() as u64, layout });
+        Ok(Allocation { address: start.as_ptr() as u64, bytes, source: Source::Own(layout, Mutex::default()) }.listed())
+    }
+
+    /// Bytes that `owner` keeps valid.
+    pub(crate) fn lent(address: u64, bytes: usize, owner: Owner) -> Arc<Allocation> {
+        let is_listed = Allocation::containing(&(address..address + bytes as u64)).is_ok();
+        let allocation = Allocation { address, bytes, source: Source::Lent { _owner: owner } };
+        if is_listed { Arc::new(allocation) } else { allocation.listed() }
+    }
+
+    fn listed(self) -> Arc<Allocation> {
+        let allocation = Arc::new(self);
         live().insert(allocation.address, Arc::downgrade(&allocation));
-        Ok(allocation)
+        allocation
+    }
+
+    pub(crate) fn export(&self) -> Result<IpcHandle> {
+        let failure = |why: &dyn ToString| {
+            Error::Driver(format!("cannot share the array with another process: {}", why.to_string()))
+        };
+        let Source::Own(layout, file) = &self.source else {
+            return Err(failure(&"its memory is not the device's own"));
+        };
+        let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = match &mut *file {
+            Some(file) => file,
+            // SAFETY: the pages are ours. As with any copy, keeping other threads' kernels away is the user's duty.
+            none => none.insert(unsafe { ipc::share(self.address, layout.size()) }.map_err(|why| failure(&why))?),
+        };
+        ipc::handle(file, self.bytes).map_err(|why| failure(&why))
+    }
+
+    pub(crate) fn import(handle: &IpcHandle) -> Result<Arc<Allocation>> {
+        let (pages, bytes) =
+            ipc::open(handle).map_err(|why| Error::Driver(format!("cannot open the IPC handle: {why}")))?;
+        Ok(Allocation::lent(pages.as_mut_ptr() as u64, bytes, Arc::new(pages)))
     }
 
     pub(crate) fn containing(span: &Range<u64>) -> Result<Arc<Allocation>> {
@@ -50,15 +107,26 @@ impl Allocation {
     }
 
     pub(crate) fn range(&self) -> Range<u64> {
-        self.address..self.address + self.layout.size() as u64
+        self.address..self.address + self.bytes as u64
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        live().remove(&self.address);
-        // SAFETY: it was allocated with this layout, and a launch borrows the arrays that it uses.
-        unsafe { alloc::dealloc(self.address as *mut u8, self.layout) }
+        let mut live = live();
+        if live.get(&self.address).is_some_and(|listed| listed.strong_count() == 0) {
+            live.remove(&self.address);
+        }
+        drop(live);
+        let Source::Own(layout, file) = &mut self.source else { return };
+        let is_shared = file.get_mut().unwrap_or_else(PoisonError::into_inner).is_some();
+        // SAFETY: it was allocated with this layout, and a launch borrows the arrays that it uses. Pages that another
+        // process could still write are never handed out again.
+        unsafe {
+            if !is_shared || ipc::unshare(self.address, layout.size()).is_ok() {
+                alloc::dealloc(self.address as *mut u8, *layout);
+            }
+        }
     }
 }
 
@@ -97,19 +165,11 @@ impl SharedMemory {
 }
 
 /// # Safety
-/// The rows are in a live allocation, and `host` is as long as all of them.
-pub(crate) unsafe fn read(rows: Rows, host: &mut [u8]) {
-    for (index, row) in host.chunks_exact_mut(rows.width).enumerate() {
+/// Both sides are valid, and have the same width and height.
+pub(crate) unsafe fn copy(to: Rows, from: Rows) {
+    for row in 0..to.height {
+        let start = |rows: Rows| (rows.address as *mut u8).wrapping_add(row * rows.pitch);
         // SAFETY: the caller's promise.
-        unsafe { ptr::copy((rows.address as *const u8).add(index * rows.pitch), row.as_mut_ptr(), rows.width) }
-    }
-}
-
-/// # Safety
-/// As for [`read`].
-pub(crate) unsafe fn write(rows: Rows, host: &[u8]) {
-    for (index, row) in host.chunks_exact(rows.width).enumerate() {
-        // SAFETY: the caller's promise.
-        unsafe { ptr::copy(row.as_ptr(), (rows.address as *mut u8).add(index * rows.pitch), rows.width) }
+        unsafe { ptr::copy(start(from), start(to), to.width) }
     }
 }

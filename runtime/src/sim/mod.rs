@@ -3,6 +3,7 @@
 mod block;
 mod fault;
 mod hooks;
+mod ipc;
 mod math;
 mod memory;
 mod print;
@@ -14,7 +15,7 @@ mod worker;
 
 pub(crate) use fault::Fault;
 pub use fault::{FAULT_BYTES, FAULT_SYMBOL, Raised, Site};
-pub(crate) use memory::{Allocation, read, write};
+pub(crate) use memory::{Allocation, copy, memory_info};
 pub(crate) use scheduler::{Program, resident_blocks};
 pub use thread::Thread;
 

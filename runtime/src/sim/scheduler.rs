@@ -2,19 +2,24 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::thread;
+use std::time::Duration;
 
-use super::fault::Fault;
+use super::fault::{Cause, Fault};
 use super::memory::{SHARED_ALIGNMENT, SharedMemory};
-use super::thread::{Launch, index_at};
+use super::stack::Stacks;
+use super::thread::{Fiber, Launch, Step, index_at};
 use super::worker::{Crew, Worker};
 use super::{Entry, MULTIPROCESSORS, Thread};
-use crate::{Arg, LaunchConfig, Needs};
+use crate::{Arg, Error, Interrupt, LaunchConfig, Needs, Result};
 
-/// About how many simulated threads a worker claims at once. A launch with no more than this starts no host thread.
+/// About how many simulated threads a worker claims at once.
 const THREADS_PER_CLAIM: u64 = 4096;
+/// How often a launch asks whether it should stop.
+const INTERRUPT_PERIOD: Duration = Duration::from_millis(50);
 
 /// A kernel as host code.
 pub(crate) struct Program {
@@ -33,7 +38,8 @@ impl Program {
         needs: &Needs,
         parameters: &[u64],
         args: &[Arg],
-    ) -> Option<Fault> {
+        mut interrupt: Interrupt,
+    ) -> Result<Option<Fault>> {
         let blocks = config.shape.blocks();
         let threads: u32 = config.shape.block.iter().product();
         let grid = Grid {
@@ -43,6 +49,7 @@ impl Program {
                 config,
                 dynamic_offset: (needs.shared_bytes as usize).next_multiple_of(SHARED_ALIGNMENT),
                 allocations: args.iter().filter_map(Arg::array).map(|array| array.allocation()).collect(),
+                interrupted: AtomicBool::new(false),
             },
             cooperative: needs.cooperative,
             capacity: resident_blocks(threads, needs.shared_bytes + config.shared_bytes) as usize,
@@ -52,15 +59,30 @@ impl Program {
         };
         let crew = Crew::default();
         let work = || if needs.waits { Worker::new(&grid, &crew).work() } else { grid.work_without_waiting() };
-        let helpers = blocks.div_ceil(grid.blocks_per_claim).min(cores()) - 1;
+        // A thread that watches for an interrupt cannot also work, as one simulated thread may never end.
+        let helpers = blocks.div_ceil(grid.blocks_per_claim).min(cores()) - u64::from(interrupt.is_none());
         // Workers live for one launch, so a forked process has no pool to lose. If one cannot start, the rest go on.
-        thread::scope(|scope| {
-            let start = |_| thread::Builder::new().name("kdrv-sim".into()).spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> = (0..helpers).filter_map(start).collect();
-            let own = work();
+        let fault = thread::scope(|scope| {
+            let (working, all_done) = mpsc::channel::<()>();
+            let start = |working| {
+                let worker = thread::Builder::new().name("kdrv-sim".into());
+                worker.spawn_scoped(scope, move || (work(), drop(working)).0).ok()
+            };
+            let helpers: Vec<_> = std::iter::repeat_n(working, helpers as usize).filter_map(start).collect();
+            let own = if interrupt.is_none() || helpers.is_empty() { work() } else { None };
+            while let Some(should_stop) = &mut interrupt
+                && all_done.recv_timeout(INTERRUPT_PERIOD) == Err(RecvTimeoutError::Timeout)
+            {
+                if should_stop() {
+                    grid.launch.interrupted.store(true, Relaxed);
+                    grid.stop_from(0);
+                    break;
+                }
+            }
             let others = helpers.into_iter().filter_map(|helper| helper.join().expect("a worker does not panic"));
             others.chain(own).min_by_key(|&Fault { block: [x, y, z], .. }| [z, y, x])
-        })
+        });
+        if grid.launch.interrupted.load(Relaxed) { Err(Error::Interrupted) } else { Ok(fault) }
     }
 }
 
@@ -116,22 +138,24 @@ impl Grid<'_> {
     fn work_without_waiting(&self) -> Option<Fault> {
         let shape = self.launch.config.shape;
         let (mut shared, mut claim) = (SharedMemory::new(self.launch.shared_bytes()), 0..0);
+        let mut stacks = Stacks::default();
         while let Some(block) = self.next(&mut claim) {
             shared.unset();
-            // SAFETY: the thread ends with this turn of the loop.
-            let mut thread = unsafe { Thread::new(&self.launch, index_at(block, shape.grid), [0; 3], shared.start()) };
-            let [width, height, depth] = shape.block;
-            for z in 0..depth {
-                for y in 0..height {
-                    for x in 0..width {
-                        thread.thread_idx = [x, y, z];
-                        thread.run();
-                        if thread.fault.is_some() {
-                            self.stop_from(block);
-                            return thread.fault;
-                        }
-                    }
+            let index = index_at(block, shape.grid);
+            let fault = match stacks.take() {
+                None => Some(Fault { site: 0, cause: Cause::NoMemory, thread: [0; 3], block: index }),
+                Some(stack) => {
+                    // SAFETY: the thread ends with this turn of the loop.
+                    let first = unsafe { Thread::new(&self.launch, index, [0; 3], shared.start()) };
+                    let mut fiber = Fiber::for_block(stack, first);
+                    let Step::Ended(fault) = fiber.resume(0) else { unreachable!("a kernel that waits says so") };
+                    stacks.put_back(fiber.into_stack());
+                    fault
                 }
+            };
+            if fault.is_some() {
+                self.stop_from(block);
+                return fault;
             }
         }
         None

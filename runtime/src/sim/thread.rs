@@ -3,6 +3,7 @@
 use std::hash::Hasher;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::{ptr, slice};
 
 use corosensei::stack::Stack as _;
@@ -27,6 +28,7 @@ pub(super) struct Launch<'a> {
     pub(super) dynamic_offset: usize,
     /// The allocations that the launch's arrays lie in.
     pub(super) allocations: Vec<Range<u64>>,
+    pub(super) interrupted: AtomicBool,
 }
 
 impl Launch<'_> {
@@ -45,7 +47,7 @@ pub struct Thread {
     launch: *const Launch<'static>,
     pub(super) shared: *mut u8,
     pub(super) fault: Option<Fault>,
-    /// Null if the thread runs on the worker's own stack, and so cannot wait.
+    /// Null until it runs.
     yielder: *const Yielder<u32, Pause>,
     stack_limit: usize,
     polls: u32,
@@ -110,11 +112,27 @@ impl Thread {
     }
 
     /// Runs the kernel to its end.
-    pub(super) fn run(&mut self) {
+    fn run(&mut self) {
         let Launch { entry, parameters, .. } = *self.launch();
         let parameters = parameters.as_ptr();
         // SAFETY: the promise made to `Program::run`.
         unsafe { entry(parameters, self) }
+    }
+
+    /// Runs each thread of the block to its end in turn, until one fails.
+    fn run_block(&mut self) {
+        let [width, height, depth] = self.block_dim;
+        for z in 0..depth {
+            for y in 0..height {
+                for x in 0..width {
+                    self.thread_idx = [x, y, z];
+                    self.run();
+                    if self.fault.is_some() {
+                        return;
+                    }
+                }
+            }
+        }
     }
 
     pub(super) fn fail(&mut self, site: u32, cause: Cause) {
@@ -148,7 +166,7 @@ impl Thread {
     fn pause(&self, pause: Pause) -> u32 {
         // SAFETY: a yielder lives as long as its coroutine, on whose stack this thread is.
         let yielder = unsafe { self.yielder.as_ref() };
-        yielder.expect("a kernel that waits says so in its needs").suspend(pause)
+        yielder.expect("a thread runs in a fiber").suspend(pause)
     }
 }
 
@@ -168,12 +186,21 @@ pub(super) enum Step {
 }
 
 impl Fiber {
-    pub(super) fn new(stack: Stack, mut thread: Thread) -> Fiber {
+    pub(super) fn new(stack: Stack, thread: Thread) -> Fiber {
+        Fiber::running(stack, thread, Thread::run)
+    }
+
+    /// One fiber for all the threads of a block, which may not wait. It is there so that they can be stopped.
+    pub(super) fn for_block(stack: Stack, first: Thread) -> Fiber {
+        Fiber::running(stack, first, Thread::run_block)
+    }
+
+    fn running(stack: Stack, mut thread: Thread, run: fn(&mut Thread)) -> Fiber {
         let base = stack.base().get();
         thread.stack_limit = stack.limit().get();
         let coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<u32, Pause>, _| {
             thread.yielder = yielder;
-            thread.run();
+            run(&mut thread);
             thread.fault
         });
         Fiber { coroutine: ManuallyDrop::new(coroutine), frames: base..base }

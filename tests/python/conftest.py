@@ -13,6 +13,8 @@ from kdrv import _kdrv
 os.environ.setdefault("HAZARD_SIZE", "20_003")
 # Every test compiles what it runs.
 os.environ.setdefault("KDRV_CACHE_MB", "0")
+# Tests compare what their scripts write to stderr, and most launch small grids on host arrays.
+os.environ.setdefault("NUMBA_DISABLE_PERFORMANCE_WARNINGS", "1")
 
 
 @pytest.fixture

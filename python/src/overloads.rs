@@ -148,9 +148,25 @@ impl Overloads {
     /// The overload for a call, and all the arguments of its launch.
     pub(crate) fn bind<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<(Arc<Overload>, Arguments<'py>)> {
         let mut arguments = self.convert(objects)?;
-        let overload = self.overload_for(objects.py(), &arguments.as_args(), arguments.forms(objects)?.as_ref())?;
+        let overload = self.overload_for(objects.py(), &arguments.as_args(), arguments.forms(objects)?.as_ref());
+        let overload = match overload {
+            Ok(overload) => overload,
+            Err(error) => return self.with_declared_signs(objects)?.map_or(Err(error), |views| self.bind(&views)),
+        };
         overload.captured.iter().try_for_each(|array| arguments.push_leaf(array.bind(objects.py())))?;
         Ok((overload, arguments))
+    }
+
+    /// The arguments with the signs that the one declared signature gives their arrays, if that changes any.
+    fn with_declared_signs<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let types: Vec<_> = match &self.overloads.read().unwrap_or_else(PoisonError::into_inner)[..] {
+            [only] if self.declared && only.forms == PLAIN => {
+                only.signature.args.iter().map(ToString::to_string).collect()
+            }
+            _ => return Ok(None),
+        };
+        let views = objects.py().import("kdrv.cuda._conversions")?.call_method1("with_signs", (types, objects))?;
+        Ok(views.cast_into().ok())
     }
 
     fn overload_for(&self, py: Python<'_>, args: &[Arg], forms: Option<&Bound<PyTuple>>) -> PyResult<Arc<Overload>> {

@@ -1,6 +1,10 @@
 """`cuda.compile` and its kin. Only a GPU can run their PTX, which it does by linking it with a kernel."""
 
+import math
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +99,33 @@ def test_compile_all_lists_what_is_linked():
 def test_a_refusal_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def factorial(n):
+    if n < 0:
+        raise ValueError("negative")
+    return 1 if n == 0 else n * factorial(n - 1)
+
+
+def through_memory(x):
+    tile = cuda.shared.array(32, types.float16)
+    tile[cuda.threadIdx.x] = math.sin(x)
+    cuda.syncthreads()
+    print(x)
+    return tile[0]
+
+
+@pytest.mark.parametrize("abi", ["c", "numba"])
+@pytest.mark.parametrize(
+    ("function", "signature"),
+    [(factorial, (int32,)), (through_memory, (float32,)), (add, (complex64, int8)), (scale, (int8[:], boolean))],
+)
+def test_nvidias_assembler_takes_it(tmp_path, function, signature, abi):
+    ptxas = shutil.which("ptxas") or next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/*/bin/ptxas"), None)
+    if ptxas is None:
+        pytest.skip("ptxas is not installed")
+    (tmp_path / "code.ptx").write_text(cuda.compile(function, signature, abi=abi, debug=True, opt=False)[0])
+    subprocess.run([ptxas, "--compile-only", "--gpu-name=sm_75", "code.ptx"], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("abi", ["c", "numba"])

@@ -127,6 +127,19 @@ def test_a_pointer_is_an_address_or_an_array():
     assert count.signatures == [(types.CPointer(int32), int64)]
 
 
+@pytest.mark.parametrize("place", [np.asarray, cuda.to_device])
+def test_one_declared_signature_views_integers_of_the_other_sign(place):
+    def halve(x):
+        x[0] >>= 1
+
+    x = place(np.array([-2, -2], np.int32))
+    cuda.jit("void(uint32[:])")(halve)[1, 1](x[::-1])
+    assert_array_equal(x, [-2, 2**31 - 1])
+    for signatures in ("void(uint64[:])", "void(uint32[:, :])", ["void(uint32[:])", "void(int8[:])"]):
+        with pytest.raises(TypeError, match="No matching definition"):
+            cuda.jit(signatures)(lambda x: None)[1, 1](x)
+
+
 def test_each_stage_can_be_inspected():
     kernel = cuda.jit(increment)
     assert kernel.inspect_asm() == {}

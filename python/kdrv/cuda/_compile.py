@@ -37,6 +37,8 @@ def compile(
     `cc` is a compute capability such as `(8, 0)`. `abi_info={"abi_name": NAME}` names the function in the PTX.
     """
     options = {"debug": debug, "lineinfo": lineinfo, "fastmath": fastmath, "opt": opt, "launch_bounds": launch_bounds}
+    if forceinline and output != "ltoir":
+        raise ValueError("Can only designate forced inlining in LTO-IR: PTX has no way to ask its linker for it")
     code, _, result = _compile(pyfunc, sig, checked_options(options), device, cc, abi, abi_info, output)
     return code, result
 
@@ -78,7 +80,9 @@ def compile_ptx(
     launch_bounds: int | tuple[int, ...] | None = None,
 ) -> tuple[str, Any]:
     """Like `compile`, but by default for a kernel, or with `device=True` for Numba's calling convention."""
-    return compile(pyfunc, sig, debug, lineinfo, device, fastmath, cc, opt, abi, abi_info, "ptx", False, launch_bounds)
+    return compile(
+        pyfunc, sig, debug, lineinfo, device, fastmath, cc, opt, abi, abi_info, "ptx", forceinline, launch_bounds
+    )
 
 
 def compile_for_current_device(

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any, NoReturn
 
-import numpy as np
-
 from kdrv import _kdrv, _numba, _resolve, types
 from kdrv._signatures import Declared, Signature, declare, has_pointers
+from kdrv.cuda._conversions import launch_with_pointers
 from kdrv.cuda._inspection import ByTypes, DeviceOverload, Inspection, KernelOverload
 from kdrv.errors import _DeviceFunctionError
 
@@ -170,7 +169,7 @@ class Dispatcher(Inspection):
 
     def _converting(self, launch: Any) -> Any:
         if self._takes_pointers:
-            launch = functools.partial(_launch_with_pointers, launch, self._declared)
+            launch = functools.partial(launch_with_pointers, launch, self._declared)
         if self.extensions:
             from kdrv.cuda.args import _Extended
 
@@ -201,22 +200,6 @@ class Dispatcher(Inspection):
 
 
 CUDADispatcher = Dispatcher
-
-
-def _launch_with_pointers(launch: _kdrv.Launcher, signatures: list[Declared], *args: Any) -> None:
-    """An address for a `CPointer` becomes the array that reaches from there to the end of its allocation."""
-    from kdrv.cuda._memory import _array_at
-
-    def passed(position: int, arg: Any) -> Any:
-        wanted = {signature.args[position] for signature in signatures if position < len(signature.args)}
-        pointers = [ty for ty in wanted if isinstance(ty, types._Pointer)]
-        if not pointers or not isinstance(arg, int | np.integer):
-            return arg
-        if len(wanted) > 1:
-            raise TypeError(f"an address does not tell which of {sorted(map(str, wanted))} it is: pass an array")
-        return _array_at(int(arg), pointers[0].dtype.dtype)
-
-    launch(*map(passed, range(len(args)), args))
 
 
 def _positional_parameters(function: FunctionType) -> list[str]:

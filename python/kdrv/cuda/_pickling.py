@@ -33,6 +33,8 @@ class _Module(NamedTuple):
     name: str
     # The attributes in use, if it cannot be imported.
     members: dict[str, Any] | None
+    # Importing a package need not import these.
+    submodules: tuple[str, ...] = ()
 
 
 class _Function(NamedTuple):
@@ -67,7 +69,9 @@ class _Packer:
         """`used` has the attributes that the code may read, if `value` is a module."""
         if isinstance(value, ModuleType):
             if value.__name__ != "__main__" and sys.modules.get(value.__name__) is value:
-                return _Module(value.__name__, None)
+                inner = [name for name in list(sys.modules) if name.startswith(f"{value.__name__}.")]
+                in_use = (name for name in inner if used.issuperset(name[len(value.__name__) + 1 :].split(".")))
+                return _Module(value.__name__, None, tuple(sorted(in_use)))
             members = {name: member for name, member in vars(value).items() if name in used}
             return _Module(value.__name__, {name: self.pack(item, used - {name}) for name, item in members.items()})
         if type(value) is tuple:
@@ -131,6 +135,8 @@ def _unpack_all(records: list[Any]) -> Dispatcher:
             return made[value.position]
         if isinstance(value, _Module):
             if value.members is None:
+                for name in value.submodules:
+                    importlib.import_module(name)
                 return importlib.import_module(value.name)
             module = ModuleType(value.name)
             vars(module).update({name: unpack(member) for name, member in value.members.items()})

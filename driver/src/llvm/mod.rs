@@ -4,7 +4,6 @@
 
 mod assembler_faults;
 mod fatal;
-mod gate;
 mod half_conversions;
 mod half_rounding;
 mod host;

@@ -2,7 +2,7 @@
 
 use llvm_sys::target_machine::LLVMCodeGenFileType;
 
-use super::{assembler_faults, gate, libdevice, machine::Machine, module::Module};
+use super::{assembler_faults, libdevice, machine::Machine, module::Module};
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
 /// Functions that the CUDA driver gives to every module.
@@ -27,8 +27,6 @@ impl DeviceModule {
         foreign: &[String],
     ) -> Result<Self, Error> {
         let mut module = Module::translate(nvvm, Machine::gpu(arch)?)?;
-        // SAFETY: the context is the module's own.
-        unsafe { gate::install(module.context()) };
         libdevice::link(&mut module, arch, toolkit)?;
         module.verify()?;
         module.run_passes(PASSES)?;

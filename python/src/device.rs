@@ -100,6 +100,12 @@ impl Device {
         Ok(context)
     }
 
+    /// Makes it the thread's device again, with no context if it has not been used.
+    fn restore(&self) -> PyResult<()> {
+        SELECTED.set(self.id() as usize);
+        self.0.make_current_if_open().or_raise()
+    }
+
     fn attribute(&self, number: i32) -> PyResult<Option<i32>> {
         self.0.attribute(number).or_raise()
     }

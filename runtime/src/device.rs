@@ -225,6 +225,11 @@ impl Device {
         self.gpu.map_or(Ok(0), Gpu::make_current)
     }
 
+    /// As `make_current`, but it creates no context.
+    pub fn make_current_if_open(&self) -> Result<()> {
+        self.gpu.map_or(Ok(()), Gpu::make_current_if_open)
+    }
+
     /// Tells a profiler that is attached to start or to stop.
     pub fn profile(&self, on: bool) -> Result<()> {
         self.gpu.map_or(Ok(()), |gpu| gpu.profile(on))

@@ -127,7 +127,59 @@ def test_to_device_fills_a_given_array():
     assert target.copy_to_host().tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("dtype", ["i2", "S3"])
+def test_random_views_are_assigned_on_the_device_even_if_they_overlap(dtype):
+    rng = np.random.default_rng(0)
+    host = numbered(6, 6, dtype=dtype)
+    device = cuda.to_device(host)
+    lines = [slice(start, None, step) for start, step in [(0, 2), (1, 2), (5, -2), (3, 1), (2, -1)]]
+    for _ in range(30):
+        to, source = ((lines[rng.integers(5)], lines[rng.integers(5)]) for _ in range(2))
+        source = source if rng.random() < 0.7 else (source[0], slice(1))
+        host[to], device[to] = host[source].T.copy(), device[source].T
+        assert_array_equal(device.copy_to_host(), host)
+
+
+def test_a_large_array_is_filled_and_a_device_value_is_converted():
+    device = cuda.device_array((600, 300), np.float64)
+    device[...] = np.arange(300)
+    device[0] = cuda.to_device(np.array([7], np.int8))
+    assert_array_equal(device.copy_to_host(), np.vstack([np.full(300, 7), np.tile(np.arange(300), (599, 1))]))
+
+
+def test_squeeze_split_and_raw_memory_are_views():
+    device = cuda.to_device(numbered(1, 5))
+    assert [part.copy_to_host().tolist() for part in device.squeeze().split(2)] == [[0, 1], [2, 3], [4]]
+    freed = []
+    memory = cuda.MemoryPointer(None, device.device_ctypes_pointer, 20, device, lambda: freed.append(True))
+    memory.view(4, 8).memset(255)
+    view = cuda.DeviceNDArray(2, (4,), np.int32, gpu_data=memory)
+    del memory
+    assert (view.copy_to_host().tolist(), freed) == ([0, -1], [])
+    del view
+    assert freed == [True]
+
+
+@pytest.mark.parametrize("align", [False, True])
+def test_a_record_is_a_view_whose_fields_can_be_set(align):
+    @cuda.jit
+    def count(record):
+        record.tag += 1
+
+    host = np.zeros(2, np.dtype([("tag", "i1"), ("mass", "f8"), ("at", "f4", 2)], align=align))
+    device = cuda.to_device(host)
+    for array in host, device:
+        array[1]["mass"], array[1]["at"] = 2.5, [3, 4]
+        array[0] = array[1]
+    count[1, 1](device[0])
+    host[0]["tag"] = 1
+    assert_array_equal(device.copy_to_host(), host)
+    assert (device[1]["mass"], device[1]["at"][1], device[0].item()[:2]) == (2.5, 4, (1, 2.5))
+    assert device[0] == cuda.to_device(host[0]) != host[1]
+
+
 BAD_CALLS = [
+    (lambda a: a.__setitem__(0, a[:, 0]), ValueError, r"broadcast input array from shape \(3,\) into shape \(4,\)"),
     (lambda a: a[3], IndexError, "index 3 is out of bounds for axis 0 with size 3"),
     (lambda a: a[0, -5], IndexError, "index -5 is out of bounds for axis 1"),
     (lambda a: a[0, 0, 0], IndexError, "too many indices"),

@@ -98,7 +98,7 @@ class DeviceNDArray(_OnDevice):
         view = self._view(_views.subscript(self.shape, self.strides, key if isinstance(key, tuple) else (key,)))
         source = None if isinstance(value, np.ndarray) else device_view(value)
         if source is not None and source.dtype != self.dtype:
-            source, value = None, source.copy_to_host()
+            value, source = source.copy_to_host(), None
         if source is None:
             if not isinstance(value, int | float | complex | str | bytes | list | tuple):
                 value = host_array(value)
@@ -183,11 +183,11 @@ class DeviceRecord(_OnDevice):
         return ary
 
     def _field(self, key: str | int) -> tuple[np.dtype[Any], int]:
-        names, fields = self.dtype.names or (), self.dtype.fields or {}
+        names = self.dtype.names or ()
         name = key if isinstance(key, str) else names[key]
-        if name not in fields:
+        if name not in names:
             raise ValueError(f"no field of name {name}")
-        return fields[name][0], fields[name][1]
+        return self.dtype[name], self.dtype.fields[name][1]  # type: ignore[index]
 
     def getitem(self, item: str | int, stream: Any = 0) -> Any:
         """`self[item]`: a field's value, or a view if it is an array or a record."""
@@ -215,7 +215,7 @@ class DeviceRecord(_OnDevice):
         return len(self.dtype.names or ())
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.copy_to_host())
+        yield from self.copy_to_host()
 
     def __eq__(self, other: object) -> Any:
         return self.copy_to_host() == (other.copy_to_host() if isinstance(other, DeviceRecord) else other)

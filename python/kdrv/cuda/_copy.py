@@ -1,5 +1,6 @@
 """Copies between device arrays of any strides, on the device."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -32,14 +33,17 @@ def copy(target: _kdrv.Array, source: _kdrv.Array, stream: Any) -> None:
         raise ValueError("the device array is read-only")
     if 0 in target.shape:
         return
-    with cuda.gpus[target.place[1]]:
+    raw, device_id = _kdrv.Stream.of(stream), target.place[1]
+    with contextlib.nullcontext() if device_id == _kdrv.Device.current().id else cuda.gpus[device_id]:
         (start, end), (source_start, source_end) = target.span, source.span
         if start < source_end and source_start < end:
+            if raw.is_capturing():
+                raise ValueError("a copy between arrays that overlap cannot be captured in a CUDA graph")
             apart = _kdrv.Array(dtype, source.shape, False)
             copy(apart, source, stream)
             source = apart
         if is_one_run(target, source):
-            target.copy_bytes_from(source, _kdrv.Stream.of(stream), False)
+            target.copy_bytes_from(source, raw, False)
         else:
             _copy_words(target, source, dtype.itemsize, stream)
 

@@ -96,7 +96,7 @@ class Device:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _thread.outer.pop().select()
+        _thread.outer.pop().restore()
 
 
 class _DeviceList:

@@ -1,13 +1,23 @@
 """Device memory with no type or shape."""
 
 import ctypes
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from kdrv import _kdrv
+from kdrv.cuda._stream import _Handle
 
 _BYTE = np.dtype(np.uint8)
+
+
+class _Loan:
+    """Lives as long as any view of borrowed memory."""
+
+    def __init__(self, owner: object) -> None:
+        self.owner = owner
 
 
 class MemoryPointer:
@@ -15,8 +25,19 @@ class MemoryPointer:
 
     _array: _kdrv.Array
 
-    def __init__(self, *args: Any, **keywords: Any) -> None:
-        raise TypeError("to use another library's memory, describe it to cuda.from_cuda_array_interface")
+    def __init__(
+        self, context: Any, pointer: Any, size: int, owner: object = None, finalizer: Callable[[], object] | None = None
+    ) -> None:
+        """Another library's bytes on the thread's device. Their last view keeps `owner`, and then calls `finalizer`."""
+        loan = _Loan(owner)
+        description = {
+            "shape": (size,),
+            "typestr": "|u1",
+            "data": (int(getattr(pointer, "value", pointer) or 0), False),
+        }
+        self._array = _kdrv.Array.from_interface(description, loan)
+        if finalizer is not None:
+            weakref.finalize(loan, finalizer)
 
     @staticmethod
     def _wrap(array: _kdrv.Array) -> "MemoryPointer":
@@ -31,8 +52,10 @@ class MemoryPointer:
         return self._array.shape[0]
 
     @property
-    def device_pointer_value(self) -> int:
-        return self._array.address
+    def device_pointer(self) -> int:
+        return _Handle(self._array.address)
+
+    device_pointer_value = device_pointer
 
     @property
     def device_ctypes_pointer(self) -> ctypes.c_void_p:

@@ -49,6 +49,13 @@ impl Gpu {
         self.check(unsafe { sys::cuCtxSetCurrent(context) }, action).map(|()| context as usize)
     }
 
+    /// As `make_current`, but a GPU that has not been used gets no context, and the thread is left with none.
+    pub(crate) fn make_current_if_open(&self) -> Result<()> {
+        let context = self.context.get().copied().unwrap_or(0) as sys::CUcontext;
+        // SAFETY: the context is never released.
+        self.check(unsafe { sys::cuCtxSetCurrent(context) }, "go back to the GPU")
+    }
+
     pub(crate) fn profile(&self, on: bool) -> Result<()> {
         // SAFETY: they take no arguments.
         self.call("switch the profiler", || unsafe { if on { sys::cuProfilerStart() } else { sys::cuProfilerStop() } })

@@ -120,12 +120,9 @@ extern "C" fn poll(thread: &mut Thread, site: u32) {
     thread.poll();
 }
 
-/// Comes in each turn of a loop that may be long, and ends the thread if the launch has been interrupted.
+/// Comes in each turn of a loop that may be long.
 extern "C" fn tick(thread: &mut Thread) {
-    if thread.launch().interrupted.load(Ordering::Relaxed) {
-        thread.fail(u32::MAX, Cause::Interrupted);
-        thread.exit();
-    }
+    thread.tick();
 }
 
 unsafe extern "C" fn print(_thread: &mut Thread, format: *const c_char, values: *const u64) {

@@ -63,9 +63,12 @@ impl Allocation {
 
     /// Bytes that `owner` keeps valid.
     pub(crate) fn lent(address: u64, bytes: usize, owner: Owner) -> Arc<Allocation> {
-        let is_listed = Allocation::containing(&(address..address + bytes as u64)).is_ok();
-        let allocation = Allocation { address, bytes, source: Source::Lent { _owner: owner } };
-        if is_listed { Arc::new(allocation) } else { allocation.listed() }
+        let lent = |owner| Allocation { address, bytes, source: Source::Lent { _owner: owner } };
+        match Allocation::containing(&(address..address + bytes as u64)) {
+            // The one that is listed must stay so.
+            Ok(listed) => Arc::new(lent(Arc::new((listed, owner)))),
+            Err(_) => lent(owner).listed(),
+        }
     }
 
     fn listed(self) -> Arc<Allocation> {

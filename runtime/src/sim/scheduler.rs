@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::fault::{Cause, Fault};
 use super::memory::{SHARED_ALIGNMENT, SharedMemory};
@@ -58,9 +58,13 @@ impl Program {
             end_block: AtomicU64::new(blocks),
         };
         let crew = Crew::default();
-        let work = || if needs.waits { Worker::new(&grid, &crew).work() } else { grid.work_without_waiting() };
-        // A thread that watches for an interrupt cannot also work, as one simulated thread may never end.
-        let helpers = blocks.div_ceil(grid.blocks_per_claim).min(cores()) - u64::from(interrupt.is_none());
+        let work = || if needs.waits { Worker::new(&grid, &crew).work() } else { grid.work_without_waiting(None) };
+        let workers = blocks.div_ceil(grid.blocks_per_claim).min(cores());
+        if workers == 1 && !needs.waits {
+            return grid.outcome(grid.work_without_waiting(interrupt));
+        }
+        // Otherwise a thread that watches for an interrupt does no work, as it might be done long before the others.
+        let helpers = workers - u64::from(interrupt.is_none());
         // Workers live for one launch, so a forked process has no pool to lose. If one cannot start, the rest go on.
         let fault = thread::scope(|scope| {
             let (working, all_done) = mpsc::channel::<()>();
@@ -74,15 +78,14 @@ impl Program {
                 && all_done.recv_timeout(INTERRUPT_PERIOD) == Err(RecvTimeoutError::Timeout)
             {
                 if should_stop() {
-                    grid.launch.interrupted.store(true, Relaxed);
-                    grid.stop_from(0);
+                    grid.interrupt();
                     break;
                 }
             }
             let others = helpers.into_iter().filter_map(|helper| helper.join().expect("a worker does not panic"));
             others.chain(own).min_by_key(|&Fault { block: [x, y, z], .. }| [z, y, x])
         });
-        if grid.launch.interrupted.load(Relaxed) { Err(Error::Interrupted) } else { Ok(fault) }
+        grid.outcome(fault)
     }
 }
 
@@ -130,15 +133,32 @@ impl Grid<'_> {
         self.end_block.fetch_min(block, Relaxed);
     }
 
+    fn interrupt(&self) {
+        self.launch.interrupted.store(true, Relaxed);
+        self.stop_from(0);
+    }
+
+    fn outcome(&self, fault: Option<Fault>) -> Result<Option<Fault>> {
+        if self.launch.interrupted.load(Relaxed) { Err(Error::Interrupted) } else { Ok(fault) }
+    }
+
     pub(super) fn has_failed(&self) -> bool {
         self.end_block.load(Relaxed) < self.launch.config.shape.blocks()
     }
 
     /// Runs each thread to its end in turn, which is a valid schedule because no operation waits for another thread.
-    fn work_without_waiting(&self) -> Option<Fault> {
+    fn work_without_waiting(&self, mut interrupt: Interrupt) -> Option<Fault> {
         let shape = self.launch.config.shape;
         let (mut shared, mut claim) = (SharedMemory::new(self.launch.shared_bytes()), 0..0);
-        let mut stacks = Stacks::default();
+        let (mut stacks, mut asked) = (Stacks::default(), Instant::now());
+        let mut watch = || {
+            if let Some(should_stop) = interrupt.as_mut().filter(|_| asked.elapsed() > INTERRUPT_PERIOD) {
+                asked = Instant::now();
+                if should_stop() {
+                    self.interrupt();
+                }
+            }
+        };
         while let Some(block) = self.next(&mut claim) {
             shared.unset();
             let index = index_at(block, shape.grid);
@@ -148,7 +168,12 @@ impl Grid<'_> {
                     // SAFETY: the thread ends with this turn of the loop.
                     let first = unsafe { Thread::new(&self.launch, index, [0; 3], shared.start()) };
                     let mut fiber = Fiber::for_block(stack, first);
-                    let Step::Ended(fault) = fiber.resume(0) else { unreachable!("a kernel that waits says so") };
+                    let fault = loop {
+                        match fiber.resume(0) {
+                            Step::Ended(fault) => break fault,
+                            Step::Waits(_) => watch(),
+                        }
+                    };
                     stacks.put_back(fiber.into_stack());
                     fault
                 }
@@ -157,6 +182,7 @@ impl Grid<'_> {
                 self.stop_from(block);
                 return fault;
             }
+            watch();
         }
         None
     }

@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{ptr, slice};
 
 use corosensei::stack::Stack as _;
@@ -18,6 +18,9 @@ use crate::LaunchConfig;
 /// How often a thread polls before it gives way. A prime, so that it does not stop at the same place in each turn of a
 /// loop, perhaps with a lock held.
 const POLLS_PER_TURN: u32 = 37;
+
+/// How often a block that runs in one fiber lets its worker look for an interrupt.
+const TICKS_PER_TURN: u32 = 1 << 16;
 
 /// What all the threads of a launch share.
 pub(super) struct Launch<'a> {
@@ -51,6 +54,8 @@ pub struct Thread {
     yielder: *const Yielder<u32, Pause>,
     stack_limit: usize,
     polls: u32,
+    /// Counted only if the whole block runs in this one thread.
+    ticks: Option<u32>,
     /// The loop in which it last polled.
     pub(super) poll_site: u32,
 }
@@ -102,6 +107,7 @@ impl Thread {
             yielder: ptr::null(),
             stack_limit: 0,
             polls: 0,
+            ticks: None,
             poll_site: u32::MAX,
         }
     }
@@ -122,6 +128,7 @@ impl Thread {
     /// Runs each thread of the block to its end in turn, until one fails.
     fn run_block(&mut self) {
         let [width, height, depth] = self.block_dim;
+        self.ticks = Some(0);
         for z in 0..depth {
             for y in 0..height {
                 for x in 0..width {
@@ -150,6 +157,18 @@ impl Thread {
         if self.polls == POLLS_PER_TURN {
             self.polls = 0;
             self.wait(Wait::Poll { site: self.poll_site });
+        }
+    }
+
+    /// Ends the thread if the launch has been interrupted.
+    pub(super) fn tick(&mut self) {
+        if self.launch().interrupted.load(Ordering::Relaxed) {
+            self.fail(u32::MAX, Cause::Interrupted);
+            self.exit();
+        }
+        self.ticks = self.ticks.map(|ticks| (ticks + 1) % TICKS_PER_TURN);
+        if self.ticks == Some(0) {
+            self.wait(Wait::Poll { site: u32::MAX });
         }
     }
 

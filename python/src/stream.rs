@@ -34,6 +34,7 @@ pub(crate) fn given(object: &Bound<PyAny>) -> PyResult<runtime::Stream> {
     } else if object.hasattr(intern!(py, "wait_event"))? {
         object.getattr_opt(intern!(py, "ptr"))?.ok_or_else(refusal)?
     } else if object.extract::<i64>().is_ok_and(|number| number == 0) {
+        // One of NumPy's integers. Python's own were tried first, as this is on a launch's path.
         return Ok(runtime::Stream::default());
     } else {
         return Err(refusal());

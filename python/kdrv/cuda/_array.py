@@ -120,15 +120,15 @@ class DeviceNDArray(_OnDevice):
 
     def transpose(self, *order: Any, axes: Any = None) -> "DeviceNDArray":
         """A view with the axes reversed, or in the order given."""
-        return self._like(self._model().transpose(*(order or [axes])))
+        return self._derived("transpose", *(order or [axes]))
 
     def squeeze(self, axis: int | tuple[int, ...] | None = None, stream: Any = 0) -> "DeviceNDArray":
         """A view without the axes of one element, or without those given."""
-        return self._like(self._model().squeeze(axis), stream)
+        return self._derived("squeeze", axis, stream=stream)
 
     def view(self, dtype: DTypeLike) -> "DeviceNDArray":
         """The same bytes as another type. If its size differs, the last axis must be contiguous, and is resized."""
-        return self._like(self._model().view(np.dtype(dtype)))
+        return self._derived("view", np.dtype(dtype))
 
     def reshape(self, *newshape: Any, order: str = "C") -> "DeviceNDArray":
         """A view in another shape. The array must be contiguous in `order`."""
@@ -155,11 +155,9 @@ class DeviceNDArray(_OnDevice):
             order = "F" if fortran else "C"
             raise _LayoutError(f"cannot reshape a device array that is not {order}-contiguous without a copy")
 
-    def _model(self) -> NDArray[Any]:
-        return _views.model(self.shape, self.strides, self.dtype)
-
-    def _like(self, model: NDArray[Any], stream: Any = 0) -> "DeviceNDArray":
-        return self._view(_views.Geometry(0, model.shape, model.strides), stream, model.dtype)
+    def _derived(self, method: str, *arguments: Any, stream: Any = 0) -> "DeviceNDArray":
+        geometry, dtype = _views.derived(self.shape, self.strides, self.dtype, method, *arguments)
+        return self._view(geometry, stream, dtype)
 
 
 class DeviceRecord(_OnDevice):

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
 Shape = SupportsIndex | Iterable[SupportsIndex]
 
@@ -79,10 +78,15 @@ def strides_like(shape: Sequence[int], strides: Sequence[int], itemsize: int) ->
     return tuple(packed[slowest_first.index(axis)] for axis in range(len(shape)))
 
 
-def model(shape: Sequence[int], strides: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """An array that NumPy can take views of, to check them and to give their geometry. Its elements are not there."""
-    bare = np.lib.stride_tricks.as_strided(np.empty(1, f"V{dtype.itemsize}"), shape, strides, writeable=False)
-    return bare.view(dtype)
+def derived(
+    shape: Sequence[int], strides: Sequence[int], dtype: np.dtype[Any], method: str, *arguments: Any
+) -> tuple[Geometry, np.dtype[Any]]:
+    """The view that this method of a NumPy array gives. NumPy checks the arguments."""
+    # The model's elements are not there, so it gets no name that a debugger or a traceback could print.
+    as_strided, item = np.lib.stride_tricks.as_strided, np.empty(1, f"V{dtype.itemsize}")
+    take, describe = operator.methodcaller(method, *arguments), operator.attrgetter("shape", "strides", "dtype")
+    shape, strides, dtype = describe(take(as_strided(item, shape, strides).view(dtype)))
+    return Geometry(0, tuple(shape), tuple(strides)), dtype
 
 
 def broadcast_strides(shape: Sequence[int], strides: Sequence[int], target: Sequence[int]) -> list[int]:

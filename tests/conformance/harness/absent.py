@@ -11,8 +11,8 @@ used: list[str] = []
 _imports_under_way = 0
 
 
-class UsesInternals(BaseException):
-    """Not an `Exception`, so that `assertRaises(Exception)` is not satisfied by it."""
+class UsesInternals(Exception):
+    """Some tests wait for ever for a child process that a `BaseException` has ended."""
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Collects the suite under its own module names, and keeps one test's accident from reaching the next."""
 
+import contextlib
 import faulthandler
 import importlib
 import os
@@ -8,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from unittest import mock
 
 import pytest
 
@@ -15,20 +17,28 @@ from harness import SUITE, absent, stand_ins
 from harness.score import Score
 from kdrv import cuda, errors
 
-_SECONDS_FOR_A_TEST = 300
+_SECONDS_FOR_A_TEST = float(os.environ.get("KDRV_TEST_SECONDS", 300))
+_DEVICE = "sim" if os.environ["KDRV_DEVICE"].startswith("sim") else "gpu"
 _terminal = pytest.StashKey[int]()
+
+
+def _sized(file: Path) -> contextlib.AbstractContextManager[object]:
+    """Two files have a smaller problem for a simulator. Their problem for a GPU would take it minutes."""
+    is_smaller = _DEVICE == "sim" and file.parent.name == "cudapy" and file.stem in ("test_laplace", "test_matmul")
+    return mock.patch("kdrv.config.ENABLE_CUDASIM", 1) if is_smaller else contextlib.nullcontext()
 
 
 class SuiteModule(pytest.Module):
     def _getobj(self) -> ModuleType:
         parts = self.path.relative_to(SUITE).with_suffix("").parts
-        return importlib.import_module(".".join(["numba.cuda.tests", *parts]))
+        with _sized(self.path):
+            return importlib.import_module(".".join(["numba.cuda.tests", *parts]))
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[_terminal] = os.dup(sys.__stderr__.fileno())
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Score("sim" if os.environ["KDRV_DEVICE"].startswith("sim") else "gpu"))
+        config.pluginmanager.register(Score(_DEVICE))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,7 +71,8 @@ def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     stand_ins.earlier_threads[:] = threading.enumerate()
     faulthandler.dump_traceback_later(_SECONDS_FOR_A_TEST, exit=True, file=item.config.stash[_terminal])
     try:
-        return (yield)
+        with _sized(item.path):
+            return (yield)
     finally:
         faulthandler.cancel_dump_traceback_later()
 

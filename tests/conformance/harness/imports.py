@@ -15,7 +15,7 @@ from harness import SUITE, absent, stand_ins
 
 _NUMBA = ("numba", "numba_cuda", "llvmlite")
 # Packages that a file may import for the sake of a few of its tests.
-_OPTIONAL = ("cuda", "filecheck", "llvmlite")
+_OPTIONAL = ("cuda", "filecheck", "llvmlite", "numba_cuda")
 _import = builtins.__import__
 
 

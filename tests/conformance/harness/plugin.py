@@ -55,7 +55,7 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
 def pytest_itemcollected(item: pytest.Function) -> None:
     """Notes the method as `classes.tsv` names it: by the class that defines it, not those that inherit it."""
     owners = [kind.__name__ for kind in getattr(item.cls, "__mro__", ()) if item.originalname in vars(kind)]
-    item.user_properties.append(("method", ".".join([*owners[:1], item.originalname])))
+    item.user_properties.append(("method", f"{next(iter(owners), '')}.{item.originalname}"))
 
 
 @pytest.fixture

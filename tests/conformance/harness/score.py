@@ -32,6 +32,9 @@ class Score:
     def _with(self, outcome: str) -> set[str]:
         return {test for test, found in self._outcomes.items() if found == outcome}
 
+    def _unlisted_failures(self) -> list[str]:
+        return sorted(test for test in self._with("failed") if not {test, test.partition("::")[0]} & self._known)
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             self._note(report.nodeid, report.outcome)
@@ -43,7 +46,7 @@ class Score:
             self._note(report.nodeid, report.outcome)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and self._with("failed") <= self._known:
+        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and not self._unlisted_failures():
             session.exitstatus = pytest.ExitCode.OK
 
     def _rates(self) -> list[str]:
@@ -67,7 +70,7 @@ class Score:
         terminalreporter.section(f"conformance on {self._device}, in the files that ran")
         for test in sorted(self._with("passed") & self._known):
             terminalreporter.line(f"passes, so take it out of failures.toml: {test}", yellow=True)
-        for test in sorted(self._with("failed") - self._known):
+        for test in self._unlisted_failures():
             terminalreporter.line(f"fails, and is not in failures.toml: {test}", red=True)
         for line in self._rates():
             terminalreporter.line(line)

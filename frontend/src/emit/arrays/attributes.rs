@@ -1,6 +1,6 @@
 //! The attributes of arrays, and the methods that give another view.
 
-use kdrv_dialects::{Diagnostic, Scalar};
+use kdrv_dialects::{Diagnostic, Scalar, Space, View};
 
 use super::{Axis, Items, reductions, type_object};
 use crate::arguments::counted;
@@ -50,6 +50,9 @@ impl<'m> Emitter<'_, 'm> {
                 Value::Group(GroupKind::Tuple(Some(fields.into())), [Value::clone(&c), c, f].into())
             }
             _ if methods().any(|method| method == name) => {
+                Value::wrapping(GroupKind::Method(name.into()), items.clone())
+            }
+            ("copy", _) if self.shape_to_copy(items).is_some() => {
                 Value::wrapping(GroupKind::Method(name.into()), items.clone())
             }
             _ if COPYING_METHODS.split(' ').any(|method| method == name) => {
@@ -112,6 +115,14 @@ impl<'m> Emitter<'_, 'm> {
                 order.swap(first, second);
                 Ok(self.permuted(items, order))
             }
+            "copy" => {
+                self.arguments(call, [], [])?;
+                let shape = self.shape_to_copy(items).ok_or_else(|| self.cannot_allocate("`.copy()`"))?;
+                let (element, alignment) = (items.storage.element, items.dtype.alignment().next_power_of_two());
+                let copy =
+                    Items::new(items.dtype.clone(), self.b().alloc(Space::Local, element, &shape, alignment, ""));
+                self.assign_all(&copy, &items.clone().into()).map(|()| copy.into())
+            }
             "fill" => self.assign_all(items, self.arguments(call, ["value"], [])?.0[0].value).map(|()| Value::NONE),
             "item" => {
                 self.arguments(call, [], [])?;
@@ -121,6 +132,13 @@ impl<'m> Emitter<'_, 'm> {
             }
             _ => self.reduction(call.path, items, call),
         }
+    }
+
+    /// The fixed shape of an array that a local one can copy. That has one place, so it must be made only once.
+    fn shape_to_copy(&self, items: &Items<'m>) -> Option<Vec<usize>> {
+        let is_fixed = matches!(items.storage.ir.view(), View::Alloc(space) if space != Space::Dynamic);
+        let op = items.storage.ir.defining_op().filter(|_| is_fixed && self.is_kernel() && self.loops.is_empty())?;
+        Some(op.shape().into_iter().map(|extent| extent as usize).collect())
     }
 
     /// `carray` and `farray`. A pointer is an array of one axis, of which only the start matters.

@@ -107,13 +107,17 @@ impl<'m> Emitter<'_, 'm> {
                 source.error(base.range, format!("an array of numbers is needed here, not {}", base.value.describe()))
             );
         };
+        let miscount = || {
+            let given = index.value.as_tuple().map_or("a scalar".into(), |indices| indices.len().to_string());
+            let message = format!("this needs one integer for each dimension of `{}`", source.snippet(base.range));
+            source.error(index.range, message).with_label(format!("Expected {} indices, got {given}", array.rank))
+        };
+        if index.value.as_tuple().is_some_and(|indices| indices.len() > array.rank) {
+            return Err(miscount());
+        }
         match self.place(base, index)? {
             Some(Place::Item(_, indices, name)) => Ok(self.element(array, &indices, name)),
-            _ => Err(source.error(index.range, "this needs one integer for each dimension").with_label(format!(
-                "`{}` has {}",
-                source.snippet(base.range),
-                counted(array.rank, "dimension")
-            ))),
+            _ => Err(miscount()),
         }
     }
 
@@ -140,9 +144,13 @@ impl<'m> Emitter<'_, 'm> {
         match self.plain(value) {
             Value::Number(number) if number.ty.is_integer() => Ok(number),
             Value::Number(number) if number.ty.is_float() => {
-                Err(error().with_help("divide with `//`, not `/`, or convert with `int()`"))
+                let error = error().with_label(format!("{} is not a valid index", number.ty));
+                Err(error.with_help("divide with `//`, not `/`, or convert with `int()`"))
             }
             Value::Number(_) => Err(error().with_help("convert with `int()`")),
+            Value::Array(array) if array.rank == 0 && array.element.is_integer() => {
+                Ok(Number::of(self.b().load(array.ir, &[])))
+            }
             other if other.is_array() => Err(error().with_help("that would make a new array: loop over the indices")),
             _ => Err(error()),
         }

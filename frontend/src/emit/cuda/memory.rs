@@ -2,7 +2,7 @@
 
 use kdrv_dialects::{CacheHint, Diagnostic, Space};
 
-use super::{Call, Emitter, Given, Number, Result, Value};
+use super::{Call, Emitter, Given, NOT_CONSTANT, Number, Result, Value};
 use crate::object::Object;
 
 const MAX_BYTES: usize = i32::MAX as usize;
@@ -132,10 +132,12 @@ impl<'m> Emitter<'_, 'm> {
         };
         match self.number(given.value).ok().and_then(Number::as_int) {
             Some(bytes @ 8..=MAX_ALIGNMENT) if bytes.count_ones() == 1 => Ok(bytes as usize),
-            _ => Err(self.function.source.error(
-                given.range,
-                format!("an alignment must be a constant power of two, from 8 to {MAX_ALIGNMENT}"),
-            )),
+            known => {
+                let message = format!("Alignment must be a power of two, from 8 to {MAX_ALIGNMENT}");
+                let message =
+                    known.map_or(format!("{NOT_CONSTANT}: alignment must be a constant integer"), |_| message);
+                Err(self.function.source.error(given.range, message))
+            }
         }
     }
 }

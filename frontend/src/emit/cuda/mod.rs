@@ -16,6 +16,9 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 
 const WARP_SIZE: i128 = 32;
 
+/// Numba's name for the fault, which is what users search for.
+const NOT_CONSTANT: &str = "RequireLiteralValue";
+
 const GRIDS: [(&str, IndexKind); 2] = [("cuda.grid", IndexKind::Global), ("cuda.gridsize", IndexKind::GridSize)];
 
 const POSITIONS: [(IndexKind, [&str; 3]); 4] = [
@@ -70,7 +73,15 @@ impl<'m> Emitter<'_, 'm> {
         match self.number(dimensions.value).ok().and_then(Number::as_int) {
             Some(1) => Ok(index(0).into()),
             Some(count @ (2 | 3)) => Ok(Value::tuple((0..count as usize).map(index))),
-            _ => Err(self.error(format!("`{}` takes the constant 1, 2 or 3: the number of dimensions", call.name))),
+            count => {
+                let error =
+                    self.error(format!("`{}` takes the constant 1, 2 or 3: the number of dimensions", call.name));
+                Err(if count.is_none() {
+                    error.with_label(format!("{NOT_CONSTANT}: the count must be a constant integer"))
+                } else {
+                    error
+                })
+            }
         }
     }
 

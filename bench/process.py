@@ -16,6 +16,7 @@ from pathlib import Path
 
 SCRIPT = """
 import numpy as np
+np.row_stack = np.vstack  # numba-cuda 0.30 needs this name, which NumPy 2.5 removed
 from {target} import cuda
 
 @cuda.jit

@@ -135,6 +135,8 @@ def _classify_class(value: type) -> tuple[str, Any]:
         return "enum", None
     if issubclass(value, tuple) and (fields := getattr(value, "_fields", None)) is not None:
         return "tuple class", (fields, tuple(getattr(value, "_field_defaults", {}).values()))
+    if (value.__module__, value.__name__) == ("ml_dtypes", "bfloat16"):
+        return "library", "types.bfloat16"
     if value in np.sctypeDict.values():
         return "library", f"numpy.{np.dtype(value).name}"
     if value.__module__ in _KNOWN_MODULES:

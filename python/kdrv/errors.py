@@ -19,6 +19,8 @@ __all__ = [
     "TypingError",
 ]
 
+_CUDA_CORE = "cuda.core._utils.cuda_utils"
+
 
 class Error(Exception):
     """The base of kdrv's exceptions."""
@@ -42,6 +44,10 @@ class DeviceError(Error):
 
 class LinkError(CompileError, RuntimeError):
     """Foreign code cannot be read or compiled."""
+
+    def __init__(self, *args: object) -> None:
+        _join(_CUDA_CORE, {"LinkError": "NVRTCError"})
+        super().__init__(*args)
 
 
 # kdrv types and lowers in one walk, so what Numba tells apart is one class here.
@@ -80,6 +86,25 @@ class _KernelTypeError(CompileError, TypeError):
     """A function cannot be a kernel, since it returns a value."""
 
 
+class _ValueError(ValueError):
+    """As `_Warning`."""
+
+
+class _LaunchError(_ValueError):
+    """A launch has a shape that the device cannot run. numba-cuda leaves that for the driver to report."""
+
+    def __init__(self, message: str) -> None:
+        _join(_CUDA_CORE, {"_LaunchError": "CUDAError"})
+        self.args = (f"{message} (CUDA_ERROR_INVALID_VALUE)",)
+
+    def __reduce__(self) -> tuple[type[ValueError], tuple[object, ...]]:
+        return ValueError, self.args
+
+
+class _AlignmentError(CompileError, ValueError):
+    """An array in a kernel asks for an alignment that it cannot have."""
+
+
 class _DeviceFunctionError(TypeError, RuntimeError):
     """A device function was used as a kernel."""
 
@@ -89,11 +114,14 @@ class _MissingLinkError(LinkError, FileNotFoundError):
 
 
 def _join_numba() -> None:
-    """Makes our classes subclasses of Numba's, if it has been imported. kdrv never imports it."""
-    theirs = sys.modules.get("numba.core.errors")
-    if theirs is None or theirs.__name__ != "numba.core.errors":
-        return
-    for name in ("NumbaError", "TypingError", "NumbaWarning", "NumbaPerformanceWarning", "NumbaInvalidConfigWarning"):
-        own, other = globals()[name], getattr(theirs, name, None)
-        if other is not None and not issubclass(own, other):
+    names = ("NumbaError", "TypingError", "NumbaWarning", "NumbaPerformanceWarning", "NumbaInvalidConfigWarning")
+    if getattr(sys.modules.get("numba.core.errors"), "__name__", None) == "numba.core.errors":
+        _join("numba.core.errors", {name: name for name in names})
+
+
+def _join(module: str, names: dict[str, str]) -> None:
+    """Makes our classes subclasses of those that numba-cuda raises, if they have been imported. kdrv never imports them."""
+    for ours, theirs in names.items():
+        own, other = globals()[ours], getattr(sys.modules.get(module), theirs, None)
+        if isinstance(other, type) and issubclass(other, Exception) and not issubclass(own, other):
             own.__bases__ = (*own.__bases__, other)

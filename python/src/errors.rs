@@ -7,6 +7,8 @@ use pyo3::prelude::*;
 use crate::resolve;
 
 pyo3::import_exception!(kdrv.errors, CompileError);
+pyo3::import_exception!(kdrv.errors, _AlignmentError);
+pyo3::import_exception!(kdrv.errors, _LaunchError);
 pyo3::import_exception!(kdrv.errors, DeviceError);
 pyo3::import_exception!(kdrv.cuda.cudadrv.error, CudaAPIError);
 pyo3::import_exception!(kdrv.cuda.cudadrv.error, CudaDriverError);
@@ -39,7 +41,9 @@ pub(crate) fn from_driver(error: kdrv::Error) -> PyErr {
     }
     // Python prints the exception's class where the report says "error".
     let report = error.with_sources(resolve::source_text).to_string();
-    CompileError::new_err(report.strip_prefix("error: ").unwrap_or(&report).trim_end().to_owned())
+    let report = report.strip_prefix("error: ").unwrap_or(&report).trim_end().to_owned();
+    // Numba raises a ValueError for this alone.
+    if report.starts_with("Alignment must") { _AlignmentError::new_err(report) } else { CompileError::new_err(report) }
 }
 
 /// An exception of the user's class with our message, even if its `__init__` takes other arguments.
@@ -51,7 +55,8 @@ fn exception(error: &runtime::Error, message: String) -> PyErr {
     use runtime::Error::*;
     match error {
         ArgumentType(_) => PyTypeError::new_err(message),
-        Signature(_) | LaunchShape(_) | Value(_) => PyValueError::new_err(message),
+        Signature(_) | Value(_) => PyValueError::new_err(message),
+        LaunchShape(_) => _LaunchError::new_err(message),
         Index(_) => PyIndexError::new_err(message),
         OutOfMemory(_) => OutOfMemoryError::new_err((OUT_OF_MEMORY, message)),
         NoDevice(_) => CudaSupportError::new_err(message),

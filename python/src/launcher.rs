@@ -146,10 +146,9 @@ impl Launcher {
 
         let threads: u32 = shape.block.iter().product();
         if let Some(bound) = kernel.max_threads().filter(|&bound| threads > bound) {
-            return Err(PyValueError::new_err(format!(
-                "a block has {threads} threads, and the launch bounds of `{}` allow {bound}",
-                kernel.name
-            )));
+            let message =
+                format!("a block has {threads} threads, and the launch bounds of `{}` allow {bound}", kernel.name);
+            return Err(runtime::Error::LaunchShape(message)).or_raise();
         }
         let blocks: u64 = shape.grid.into_iter().map(u64::from).product();
         let (py, warned) = (configuration.py(), &kernel.warned_of_small_grid);

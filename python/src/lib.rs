@@ -23,8 +23,8 @@ mod _kdrv {
     #[pymodule_export]
     use crate::{
         array::Array,
-        device::{Device, describe_device, is_available, synchronize},
         compiled::Compiled,
+        device::{Device, describe_device, is_available, synchronize},
         export::Exporter,
         launcher::Launcher,
         overloads::{Overloads, check_options, normalized_signature},

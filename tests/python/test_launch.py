@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 from kdrv import cuda, float32, float64, int32, types, void
 from kdrv.errors import CompileError
+from kdrv.errors import CompileError
 
 
 def store(value, out):
@@ -258,3 +259,44 @@ def test_a_type_object_means_what_its_name_does_in_a_string(name):
     declared = [cuda.jit(signature, device=True)(store) for signature in (f"({name}[::1, :],)", (scalar[::1, :],))]
     assert declared[0]._kdrv_signatures == declared[1]._kdrv_signatures
     assert scalar(1).dtype == np.zeros(1, scalar).dtype == np.dtype(str(scalar))
+
+
+def test_a_bad_alignment_is_a_value_error_too():
+    @cuda.jit
+    def misaligned():
+        cuda.local.array(4, np.float32, alignment=24)
+
+    with pytest.raises(ValueError, match="a power of two") as raised:
+        misaligned[1, 1]()
+    assert isinstance(raised.value, CompileError)
+
+
+def test_a_bad_shape_is_caught_as_numba_cudas_error_once_that_is_imported(run_script):
+    process = run_script(
+        """
+        import sys, types
+        from kdrv import cuda
+
+        theirs = sys.modules["cuda.core._utils.cuda_utils"] = types.ModuleType("cuda_utils")
+        theirs.CUDAError = type("CUDAError", (Exception,), {})
+        try:
+            cuda.jit(lambda: None)[1, 2000]
+        except theirs.CUDAError as error:
+            print(isinstance(error, ValueError), error)
+        """
+    )
+    assert (
+        process.stdout == "True the block has 2000 threads along x, and the limit is 1024 (CUDA_ERROR_INVALID_VALUE)\n"
+    )
+
+
+def test_the_bfloat16_of_ml_dtypes_casts():
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+
+    @cuda.jit
+    def rounded(x):
+        x[0] = bfloat16(x[0])
+
+    x = np.array([1.01])
+    rounded[1, 1](x)
+    assert x[0] == 1.0078125

@@ -95,6 +95,7 @@ def test_cupy_sees_the_work_that_is_queued_on_our_array(library, take):
         assert (theirs.data.ptr, int(theirs.min())) == (ours.device_ctypes_pointer.value, 1)
 
 
+@pytest.mark.filterwarnings("ignore:ExternalStream is deprecated")
 @pytest.mark.parametrize("is_ours", [False, True])
 def test_launches_are_captured_in_a_graph_while_arrays_come_and_go(library, is_ours):
     cupy, own = library("cupy"), cuda.stream()

@@ -56,7 +56,8 @@ pub(super) fn compile(
     let options = options.into_iter().chain(includes.map(|folder| format!("--include-path={}", folder.display())));
     let options = options.map(|option| c_string(option.as_bytes())).collect::<Result<Vec<_>, _>>()?;
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let (source, c_name, mut program) = (c_string(source)?, c_string(name.as_bytes())?, ptr::null_mut());
+    let file = name.rsplit('/').next().unwrap_or(name);
+    let (source, c_name, mut program) = (c_string(source)?, c_string(file.as_bytes())?, ptr::null_mut());
 
     // SAFETY: every text ends with a NUL and outlives the program, which is destroyed last.
     unsafe {
@@ -86,10 +87,16 @@ unsafe fn text_of(program: Handle, getter: Getter) -> Option<Vec<u8>> {
 
 /// Those of the first root that has CUDA's headers, as those of two releases do not mix.
 fn header_folders(toolkit: &Toolkit) -> Vec<PathBuf> {
-    let folders_of = |root: PathBuf| HEADER_FOLDERS.map(|folder| below(&root, folder));
-    let has_headers = |folders: &[PathBuf; _]| folders.iter().any(|folder| folder.join("cuda_fp16.h").is_file());
-    let folders = toolkit.all_roots().map(folders_of).find(has_headers).into_iter().flatten();
-    folders.flat_map(|folder| [folder.join("cccl"), folder]).filter(|folder| folder.is_dir()).collect()
+    let folders_of = |root: PathBuf| {
+        let folders = HEADER_FOLDERS.map(|folder| below(&root, folder)).into_iter();
+        folders.flat_map(|folder| [folder.join("cccl"), folder]).filter(|folder| folder.is_dir()).collect()
+    };
+    let roots: Vec<Vec<_>> = toolkit.all_roots().map(folders_of).collect();
+    let first_with = |header| roots.iter().find(|folders| folders.iter().any(|folder| folder.join(header).is_file()));
+    // The wheels that another library installs often lack the C++ headers, which a toolkit beside them has.
+    let mut chosen: Vec<_> = ["cuda_fp16.h", "nv/target"].into_iter().filter_map(first_with).collect();
+    chosen.dedup();
+    chosen.into_iter().flatten().cloned().collect()
 }
 
 /// Unlike `join`, this does not need `root` to exist in order to leave it.

@@ -6,7 +6,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, overload
 
 import numpy as np
 
@@ -114,7 +114,13 @@ class _DeviceList:
         """The thread's device."""
         return get_current_device()
 
-    def __getitem__(self, device_id: int) -> Device:
+    @overload
+    def __getitem__(self, device_id: int) -> Device: ...
+    @overload
+    def __getitem__(self, device_id: slice) -> list[Device]: ...
+    def __getitem__(self, device_id: int | slice) -> Device | list[Device]:
+        if isinstance(device_id, slice):
+            return self.lst[device_id]
         devices = _kdrv.Device.all()
         if not -len(devices) <= operator.index(device_id) < len(devices):
             raise IndexError(f"there is no device {device_id}: the devices are numbered 0 to {len(devices) - 1}")

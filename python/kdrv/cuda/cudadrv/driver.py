@@ -90,6 +90,9 @@ def device_to_device(dst: Any, src: Any, size: int, stream: Any = 0) -> None:
 def device_memset(dst: Any, val: int, size: int, stream: Any = 0) -> None:
     """Set `size` bytes on the device to `val`."""
     bytes_of(dst, size).fill_bytes(val, _kdrv.Stream.of(stream))
+    # The host reads a mapped array with no copy that would wait.
+    if isinstance(dst, np.ndarray) and stream == 0:
+        _kdrv.synchronize()
 
 
 def _host_bytes(buffer: Any, size: int) -> Any:

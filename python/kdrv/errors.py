@@ -120,7 +120,7 @@ def _join_numba() -> None:
 
 
 def _join(module: str, names: dict[str, str]) -> None:
-    """Makes our classes subclasses of those that numba-cuda raises, if they have been imported. kdrv never imports them."""
+    """Makes our classes subclasses of those that numba-cuda raises, if another has imported those."""
     for ours, theirs in names.items():
         own, other = globals()[ours], getattr(sys.modules.get(module), theirs, None)
         if isinstance(other, type) and issubclass(other, Exception) and not issubclass(own, other):

@@ -11,7 +11,6 @@ from numpy.testing import assert_array_equal
 
 from kdrv import cuda, float32, float64, int32, types, void
 from kdrv.errors import CompileError
-from kdrv.errors import CompileError
 
 
 def store(value, out):

@@ -233,12 +233,11 @@ impl Overloads {
         }))
     }
 
-    /// What is linked, and whether any of it must be compiled first.
+    /// What is linked, and whether any of it is CUDA C++.
     fn linkage(&self, py: Python<'_>, declarations: Vec<Py<PyAny>>) -> PyResult<(Linkage, bool)> {
         let gathered = py.import("kdrv.cuda._foreign")?.call_method1("gather", (&self.link, declarations))?;
         let (files, cooperative, header_folders): (Vec<File>, _, _) = gathered.extract()?;
-        let (mut linkage, has_source) =
-            (Linkage::default(), files.iter().any(|file| matches!(&*file.1, "cu" | "ltoir")));
+        let (mut linkage, has_source) = (Linkage::default(), files.iter().any(|file| file.1 == "cu"));
         (linkage.cooperative, linkage.header_folders) = (cooperative, header_folders);
         for (name, extension, bytes) in files {
             linkage.add(ForeignCode::new(name, &extension, bytes.as_bytes()).or_raise()?);

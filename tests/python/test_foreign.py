@@ -111,7 +111,7 @@ def test_the_simulator_says_that_it_cannot_run_foreign_code(device_kind):
         (lambda: cuda.declare_device("f", int32(types.NPDatetime("D"))), TypeError, "numbers and pointers"),
         (lambda: cuda.jit(link=[3]), TypeError, "`link` takes paths"),
         (lambda: cuda.CUSource("", setup_callback=print), NotImplementedError, "no callbacks"),
-        (lambda: cuda.jit("(f4[::1], f8[:])", link=cuda.LTOIR(b""))(use_all), CompileError, "not those of a .ltoir"),
+        (lambda: cuda.jit("(f4[::1], f8[:])", link=cuda.LTOIR(b""))(use_all), CompileError, "does not take LTO-IR"),
         (lambda: cuda.jit("(f4[::1], f8[:])", link="absent.cu")(use_all), FileNotFoundError, "absent.cu"),
         (lambda: cuda.jit("(f4[::1], f8[:])", link=__file__)(use_all), CompileError, "its kind is not known"),
         (lambda: scaled(1, 2), TypeError, "call it from a kernel"),
@@ -209,18 +209,3 @@ def test_nvrtc_reports_when_a_kernel_is_typed_and_finds_extra_headers(tmp_path, 
     monkeypatch.setattr(config, "CUDA_NVRTC_EXTRA_SEARCH_PATHS", f"/absent:{tmp_path}")
     with pytest.warns(UserWarning, match="never referenced"):
         cuda.jit("void()", link=source)(lambda: None)
-
-
-def test_lto_ir_is_compiled_to_a_cubin_and_linked(device_kind, link_on_mock, tmp_path):
-    if not any(Path(folder, "nvidia/cu13/lib/libnvJitLink.so.13").exists() for folder in sys.path):
-        pytest.skip("nvJitLink is not installed")
-    source, path = build(tmp_path, "cu", "sm_75"), tmp_path / "functions.ltoir"
-    subprocess.run([tool("nvcc"), "-arch=sm_75", "-rdc=true", "-dlto", "-ltoir", "-o", path, source], check=True)
-    process = link_on_mock(repr(str(path)))
-    assert f"link {path} as 0" in process.stdout, process.stderr
-    with pytest.raises(LinkError, match="nvJitLink cannot compile"):
-        cuda.jit("void()", link=cuda.LTOIR(path.read_bytes()[:4] + bytes(200)))(lambda: None)
-    if device_kind == "cuda":
-        x, out = np.arange(8, dtype=np.float32), np.zeros(8)
-        cuda.jit(link=path)(use_all)[1, 8](x, out)
-        assert_array_equal(out, 3 * x + (x / 2 - 1) + x[1])

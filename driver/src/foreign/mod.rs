@@ -1,7 +1,5 @@
 //! Foreign code: what a kernel is to be linked with, and turning that into what the GPU's linker takes.
 
-mod nvidia;
-mod nvjitlink;
 mod nvrtc;
 
 use std::{
@@ -15,34 +13,21 @@ use kdrv_runtime::{LinkInput, LinkKind, Needs};
 
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
-/// What a file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    /// CUDA C++, which NVRTC compiles.
-    Source,
-    /// What nvJitLink compiles.
-    LtoIr,
-    /// What the driver's linker takes.
-    Ready(LinkKind),
-}
-
-/// An extension, its kind, and how such a file starts. NVIDIA's tools trust the header of a binary, so they are not
-/// given anything else.
-const KINDS: [(&str, Kind, &[u8]); 7] = [
-    ("cu", Kind::Source, b""),
-    ("ptx", Kind::Ready(LinkKind::Ptx), b""),
-    ("cubin", Kind::Ready(LinkKind::Cubin), b"\x7fELF"),
-    ("fatbin", Kind::Ready(LinkKind::Fatbin), b"\x50\xed\x55\xba"),
-    ("o", Kind::Ready(LinkKind::Object), b"\x7fELF"),
-    ("a", Kind::Ready(LinkKind::Archive), b"!<arch>\n"),
-    ("ltoir", Kind::LtoIr, b"\xed\x43\x4e\x7f"),
+/// `None` is CUDA C++, which must be compiled first.
+const KINDS: [(&str, Option<LinkKind>); 6] = [
+    ("cu", None),
+    ("ptx", Some(LinkKind::Ptx)),
+    ("cubin", Some(LinkKind::Cubin)),
+    ("fatbin", Some(LinkKind::Fatbin)),
+    ("o", Some(LinkKind::Object)),
+    ("a", Some(LinkKind::Archive)),
 ];
 
 /// One item of a `link=`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ForeignCode {
     name: String,
-    kind: Kind,
+    kind: Option<LinkKind>,
     /// `None` if they are in the file of that name, which is read only if it is linked.
     bytes: Option<Arc<[u8]>>,
 }
@@ -74,23 +59,36 @@ impl ForeignCode {
             Some(bytes) => bytes.clone(),
             None => fs::read(&name).map_err(|error| refuse(error.to_string()))?.into(),
         };
-        if let Some((extension, ..)) = KINDS.iter().find(|row| row.1 == self.kind && !bytes.starts_with(row.2)) {
-            return Err(refuse(format!("its contents are not those of a .{extension} file")));
+        match self.kind {
+            None => {
+                let bytes = nvrtc::compile(toolkit, &name, &bytes, arch, folders, warnings)?.into();
+                Ok(LinkInput { bytes, name, kind: LinkKind::Ptx })
+            }
+            Some(kind) if bytes.starts_with(magic(kind)) => Ok(LinkInput { name, kind, bytes }),
+            Some(kind) => Err(refuse(format!("its contents are not those of a {} file", extension_of(kind)))),
         }
-        let (kind, bytes) = match self.kind {
-            Kind::Source => (LinkKind::Ptx, nvrtc::compile(toolkit, &name, &bytes, arch, folders, warnings)?.into()),
-            Kind::LtoIr => (LinkKind::Cubin, nvjitlink::compile(toolkit, &name, &bytes, arch)?.into()),
-            Kind::Ready(kind) => (kind, bytes),
-        };
-        Ok(LinkInput { name, kind, bytes })
     }
 }
 
-fn kind_of(name: &str, extension: &str) -> Result<Kind, Error> {
+fn kind_of(name: &str, extension: &str) -> Result<Option<LinkKind>, Error> {
     KINDS.iter().find(|row| row.0 == extension).map(|row| row.1).ok_or_else(|| {
         Error::new(ErrorKind::Input, format!("cannot link `{name}`: its kind is not known"))
             .with_help(format!("give a file that ends in .{}", KINDS.map(|row| row.0).join(", .")))
     })
+}
+
+fn extension_of(kind: LinkKind) -> String {
+    KINDS.iter().filter(|row| row.1 == Some(kind)).map(|row| format!(".{}", row.0)).collect()
+}
+
+/// How a file of this kind starts. The driver trusts the header of a binary, so it is not given anything else.
+fn magic(kind: LinkKind) -> &'static [u8] {
+    match kind {
+        LinkKind::Ptx => b"",
+        LinkKind::Cubin | LinkKind::Object => b"\x7fELF",
+        LinkKind::Fatbin => b"\x50\xed\x55\xba",
+        LinkKind::Archive => b"!<arch>\n",
+    }
 }
 
 /// All the foreign code of one kernel.

@@ -1,7 +1,7 @@
 //! Compiles CUDA C++ to PTX with NVIDIA's NVRTC, which is loaded when it is first needed.
 
 use std::{
-    ffi::{CString, c_char, c_int},
+    ffi::{CString, c_char, c_int, c_void},
     fs,
     path::{Path, PathBuf},
     ptr,
@@ -10,11 +10,11 @@ use std::{
 
 use libloading::Library;
 
-use super::nvidia::{self, Getter, Handle};
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
 const LIBRARY_NAMES: [&str; 3] = ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"];
 /// Below a root of the toolkit. The wheels for CUDA 12 each have a folder beside that of `cuda_nvcc`.
+const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "../cuda_nvrtc/lib"];
 const HEADER_FOLDERS: [&str; 5] = [
     "include",
     "targets/x86_64-linux/include",
@@ -25,7 +25,10 @@ const HEADER_FOLDERS: [&str; 5] = [
 
 const COMPILATION_ERROR: c_int = 6;
 
+type Handle = *mut c_void;
 type Texts = *const *const c_char;
+/// The two functions that give the size of some text, and then the text.
+type Getter = (unsafe extern "C" fn(Handle, *mut usize) -> c_int, unsafe extern "C" fn(Handle, *mut c_char) -> c_int);
 
 struct Nvrtc {
     create: unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Texts, Texts) -> c_int,
@@ -78,11 +81,16 @@ pub(super) fn compile(
 
 /// # Safety
 /// The program is alive.
-unsafe fn text_of(program: Handle, getter: Getter) -> Option<Vec<u8>> {
-    // SAFETY: the caller's promise.
-    let mut text = unsafe { nvidia::bytes_of(program, getter) }?;
-    text.pop(); // The NUL.
-    Some(text)
+unsafe fn text_of(program: Handle, (size, get): Getter) -> Option<Vec<u8>> {
+    let mut bytes = 0;
+    // SAFETY: the caller's promise, and the buffer has the size that NVRTC asks for, which counts the NUL.
+    unsafe {
+        (size(program, &mut bytes) == 0).then_some(())?;
+        let mut text = vec![0u8; bytes.max(1)];
+        (get(program, text.as_mut_ptr().cast()) == 0).then_some(())?;
+        text.pop();
+        Some(text)
+    }
 }
 
 /// Those of the first root that has CUDA's headers, as those of two releases do not mix.
@@ -105,9 +113,18 @@ fn below(root: &Path, folder: &str) -> PathBuf {
 }
 
 impl Nvrtc {
+    /// Only success is remembered.
     fn get(toolkit: &Toolkit, source: &str) -> Result<&'static Nvrtc, Error> {
         static LOADED: OnceLock<Nvrtc> = OnceLock::new();
-        nvidia::load_once(&LOADED, toolkit, LIBRARY_NAMES, "cuda_nvrtc", Self::load).ok_or_else(|| {
+        if let Some(nvrtc) = LOADED.get() {
+            return Ok(nvrtc);
+        }
+        let folders = toolkit.all_roots().flat_map(|root| LIBRARY_FOLDERS.map(|folder| below(&root, folder)));
+        let installed =
+            folders.flat_map(|folder| LIBRARY_NAMES.map(|name| folder.join(name))).filter(|path| path.is_file());
+        // A bare name is for the system's loader to find.
+        let nvrtc = installed.chain(LIBRARY_NAMES.map(PathBuf::from)).find_map(|path| Self::load(&path).ok());
+        nvrtc.map(|nvrtc| LOADED.get_or_init(|| nvrtc)).ok_or_else(|| {
             Error::new(ErrorKind::Environment, format!("`{source}` is compiled by NVIDIA's NVRTC, which was not found"))
                 .with_help("run `pip install nvidia-cuda-nvrtc nvidia-cuda-runtime`, or install a CUDA toolkit")
         })

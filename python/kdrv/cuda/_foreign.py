@@ -95,7 +95,7 @@ class Archive(LinkableCode):
 
 
 class LTOIR(LinkableCode):
-    """NVIDIA's code for link-time optimisation, which nvJitLink compiles apart from the kernel."""
+    """NVIDIA's code for link-time optimisation, which kdrv can hand on from `compile_all` but cannot link."""
 
     _extension = "ltoir"
 
@@ -169,5 +169,7 @@ def gather(link: Any, called: list[ExternFunction]) -> tuple[list[tuple[str, str
 
 def _read(item: Link) -> tuple[str, str, bytes]:
     code = LinkableCode.from_path_or_obj(item)
+    if isinstance(code, LTOIR):
+        raise LinkError(f"cannot link `{code.name}`: kdrv does not take LTO-IR; give the source, PTX or a cubin")
     data = code.data
     return code.name, code.kind, data.encode() if isinstance(data, str) else bytes(data)

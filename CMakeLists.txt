@@ -15,7 +15,7 @@ set(ODS "${CMAKE_CURRENT_SOURCE_DIR}/dialects/ods")
 file(GLOB ODS_FILES "${ODS}/*.td")
 set(GENERATED)
 
-foreach(dialect Num Simt)
+foreach(dialect Num Simt Array)
   string(TOLOWER ${dialect} name)
   foreach(part dialect enum typedef op)
     foreach(form decls defs)
@@ -30,7 +30,7 @@ foreach(dialect Num Simt)
   endforeach()
 endforeach()
 
-add_library(kdrv_dialects STATIC dialects/cpp/Num.cpp dialects/cpp/Simt.cpp dialects/cpp/Bindings.cpp
+add_library(kdrv_dialects STATIC dialects/cpp/Num.cpp dialects/cpp/Simt.cpp dialects/cpp/Array.cpp dialects/cpp/Bindings.cpp
             dialects/cpp/Lines.cpp ${GENERATED})
 target_include_directories(kdrv_dialects SYSTEM PRIVATE "${MLIR_PREFIX}/include" "${CMAKE_CURRENT_BINARY_DIR}")
 # MLIR's own archives have no assertions, and its headers must be read the same way.

@@ -1,5 +1,5 @@
 // What the Rust layer needs and MLIR's C API lacks. dialects/src/ir/ffi.rs declares these.
-#include "Simt.h"
+#include "Array.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Registration.h"
@@ -8,12 +8,15 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 
+using kdrv::array::CsrType;
+using kdrv::array::DenseType;
 using kdrv::num::ComplexType;
 using kdrv::simt::ArrayType;
 
 extern "C" {
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Num, num, kdrv::num::NumDialect)
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Simt, simt, kdrv::simt::SimtDialect)
+MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Array, array, kdrv::array::ArrayDialect)
 
 void kdrvRegisterTranslations(MlirDialectRegistry registry) {
   mlir::registerBuiltinDialectTranslation(*unwrap(registry));
@@ -38,6 +41,26 @@ MlirType kdrvArrayTypeElement(MlirType type, unsigned *rank) {
   auto array = llvm::dyn_cast<ArrayType>(unwrap(type));
   *rank = array ? array.getRank() : 0;
   return wrap(array ? array.getElement() : mlir::Type());
+}
+
+MlirType kdrvDenseTypeGet(MlirType element, unsigned rank) {
+  return wrap(DenseType::get(unwrap(element).getContext(), unwrap(element), rank));
+}
+
+MlirType kdrvDenseTypeElement(MlirType type, unsigned *rank) {
+  auto dense = llvm::dyn_cast<DenseType>(unwrap(type));
+  *rank = dense ? dense.getRank() : 0;
+  return wrap(dense ? dense.getElement() : mlir::Type());
+}
+
+MlirType kdrvCsrTypeGet(MlirType element, MlirType index) {
+  return wrap(CsrType::get(unwrap(element).getContext(), unwrap(element), unwrap(index)));
+}
+
+MlirType kdrvCsrTypeElement(MlirType type, MlirType *index) {
+  auto sparse = llvm::dyn_cast<CsrType>(unwrap(type));
+  *index = wrap(sparse ? sparse.getIndex() : mlir::Type());
+  return wrap(sparse ? sparse.getElement() : mlir::Type());
 }
 
 MlirAttribute kdrvGpuDimensionGet(MlirContext context, unsigned axis) {

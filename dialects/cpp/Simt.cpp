@@ -1,8 +1,8 @@
 // Registers the simt dialect, and checks the rules that TableGen cannot state.
 #include "Simt.h"
+#include "Functions.h"
 
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
-#include "mlir/Interfaces/FunctionImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #define GET_OP_CLASSES
@@ -52,21 +52,6 @@ unsigned bytesOf(Type type) {
     if (type.isSignedInteger(bits) || type.isUnsignedInteger(bits))
       return bits / 8;
   return 0;
-}
-
-template <class Function> mlir::ParseResult parseFunction(mlir::OpAsmParser &parser, mlir::OperationState &state) {
-  auto makeType = [](mlir::Builder &builder, auto inputs, auto results, auto, std::string &) -> Type {
-    return builder.getFunctionType(inputs, results);
-  };
-  return mlir::function_interface_impl::parseFunctionOp(
-      parser, state, /*allowVariadic=*/false, Function::getFunctionTypeAttrName(state.name), makeType,
-      Function::getArgAttrsAttrName(state.name), Function::getResAttrsAttrName(state.name));
-}
-
-template <class Function> void printFunction(Function function, mlir::OpAsmPrinter &printer) {
-  mlir::function_interface_impl::printFunctionOp(printer, function, /*isVariadic=*/false,
-                                                 function.getFunctionTypeAttrName(), function.getArgAttrsAttrName(),
-                                                 function.getResAttrsAttrName());
 }
 
 LogicalResult verifyAxis(Operation *op, ArrayType array, unsigned axis) {

@@ -124,11 +124,11 @@ impl Module {
     }
 }
 
-fn write(op: Op<'_>, name: &str, value: &impl Serialize) {
+pub(crate) fn write(op: Op<'_>, name: &str, value: &impl Serialize) {
     op.set_attr(name, &to_attr(serde_json::to_value(value).expect("records have only string keys")));
 }
 
-fn read<T: DeserializeOwned>(op: Op<'_>, name: &str) -> Result<Option<T>, Diagnostic> {
+pub(crate) fn read<T: DeserializeOwned>(op: Op<'_>, name: &str) -> Result<Option<T>, Diagnostic> {
     let parse = |attr| {
         let json = to_json(attr).ok_or("it holds more than strings, integers, lists and dictionaries".to_owned())?;
         serde_json::from_value(json).map_err(|why| why.to_string())

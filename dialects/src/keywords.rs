@@ -102,6 +102,14 @@ keywords! {
     Scope { Block = "block", Device = "device", System = "system" }
 }
 
+keywords! {
+    /// What `array.reduce` and `array.scan` take.
+    Aggregate {
+        Sum = "sum", Prod = "prod", Min = "min", Max = "max", Argmin = "argmin", Argmax = "argmax",
+        Deviance = "deviance", Custom = "custom",
+    }
+}
+
 impl Predicate {
     /// The predicate that holds of the operands in the other order.
     pub fn swapped(self) -> Predicate {

@@ -1,4 +1,4 @@
-//! The `num` and `simt` MLIR dialects, and a safe layer for building and rewriting IR.
+//! The `num`, `simt` and `array` MLIR dialects, and a safe layer for building and rewriting IR.
 //!
 //! `ods/` defines the ops. Only `ir` touches MLIR's C API; everything else, here and in the crates above, is safe Rust.
 //! This crate serves kdrv itself: its interface may change in any release.
@@ -9,11 +9,13 @@ mod entry;
 mod ir;
 mod keywords;
 mod view;
+mod whole;
 
-pub use builder::{Builder, OpSpec};
+pub use builder::{Builder, Mapped, OpSpec};
 pub use diagnostic::{Diagnostic, Report, Span};
 pub use entry::{Entry, KernelOptions};
 pub use ir::{Attr, Block, Context, Location, Module, Op, Type, Value, ValueMap};
 pub use kdrv_runtime::Scalar;
 pub use keywords::*;
 pub use view::{Const, Effect, View};
+pub use whole::ArrayEntry;

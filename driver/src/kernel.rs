@@ -22,7 +22,7 @@ const MAX_TUNED_VARIANTS: usize = 16;
 /// [`Variant`]. After 16 of those, a new class runs the best that fits it.
 pub struct Kernel {
     recipe: Arc<Recipe>,
-    linkage: Linkage,
+    linkage: Arc<Linkage>,
     variants: RwLock<Vec<Arc<Variant>>>,
     /// Held while compiling, so that threads which miss together compile once, and hits never wait.
     compiling: Mutex<()>,
@@ -37,7 +37,7 @@ enum Lookup {
 
 impl Kernel {
     pub(crate) fn new(compiler: &Compiler, mut unit: Unit, source: Option<Source>) -> Result<Self, Error> {
-        let linkage = std::mem::take(&mut unit.linkages).into_values().next().unwrap_or_default();
+        let linkage = std::mem::take(&mut unit.linkages).into_values().next().unwrap_or_default().into();
         let recipe = Arc::new(Recipe::new(compiler, unit, source)?);
         Ok(Self {
             recipe,
@@ -50,8 +50,8 @@ impl Kernel {
 
     /// The kernel with this foreign code, in place of any that its source names.
     #[doc(hidden)]
-    pub fn linked_with(self, linkage: Linkage) -> Self {
-        Self { linkage, variants: RwLock::default(), ..self }
+    pub fn linked_with(self, linkage: impl Into<Arc<Linkage>>) -> Self {
+        Self { linkage: linkage.into(), variants: RwLock::default(), ..self }
     }
 
     /// Its name in the source.

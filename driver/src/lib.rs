@@ -31,6 +31,7 @@
 #![warn(missing_docs)]
 
 mod arch;
+mod array;
 mod cache;
 mod compiler;
 mod error;
@@ -55,6 +56,8 @@ mod unit;
 mod variant;
 
 pub use arch::Arch;
+#[doc(hidden)]
+pub use array::{ArrayFunction, Program, ReadyCall};
 pub use compiler::Compiler;
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]

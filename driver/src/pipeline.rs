@@ -86,6 +86,11 @@ impl Pipeline {
         true
     }
 
+    /// Whether it only merges accesses, which is as worthwhile in a small launch as in a large one.
+    pub(crate) fn ignores_size(&self) -> bool {
+        matches!(self.steps[..], [Step::Own(only)] if PASSES[only].name == "merge-accesses")
+    }
+
     /// Only what may change a kernel's meaning, for the simulator to run it as written.
     pub(crate) fn without_optimisations(mut self) -> Self {
         self.steps.retain(|step| matches!(step, Step::Custom(_)));

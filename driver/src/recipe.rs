@@ -64,6 +64,9 @@ impl Recipe {
                 let is_updated = |index| self.entry().updated.get(index) == Some(&true);
                 let arrays = observed.arrays.iter_mut().enumerate();
                 arrays.filter(|(index, _)| !is_updated(*index)).for_each(|(_, array)| array.capacity = None);
+                if untuned.pipeline.ignores_size() {
+                    return Facts { large: false, huge: false, narrow: [false; 3], ..observed };
+                }
                 Facts { large: observed.large || always, huge: observed.huge || always, ..observed }
             }
             _ => (self.entries.iter().map(|(_, entry)| &entry.facts))

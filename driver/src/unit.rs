@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use kdrv_dialects::{Builder, Context, Entry, Module, Op, ValueMap};
 use kdrv_passes::{Checks, PassContext};
-use kdrv_runtime::{Artifact, ArtifactKernel, Facts};
+use kdrv_runtime::{Artifact, ArtifactKernel, Facts, plan::Plan};
 
 use crate::{
     Arch, Compiler, Error, ErrorKind, Linkage, Output, Remark, Stage, foreign,
@@ -19,6 +19,7 @@ pub(crate) mod key {
     pub(crate) const STAGE: &str = "stage";
     pub(crate) const ARCH: &str = "arch";
     pub(crate) const BLOCK: &str = "block";
+    pub(crate) const PLANS: &str = "plans";
 }
 
 pub(crate) struct Unit {
@@ -32,14 +33,27 @@ pub(crate) struct Unit {
 }
 
 impl Unit {
-    /// Takes a module at `stage`, and records in it the options that its later stages depend on.
-    pub(crate) fn new(compiler: &Compiler, module: Module, stage: Stage) -> Result<Self, Error> {
+    /// Takes a module at `stage`, and records in it the options that its later stages depend on. Its functions of
+    /// arrays are fused, unless their pipeline is `none`.
+    pub(crate) fn new(compiler: &Compiler, mut module: Module, stage: Stage) -> Result<Self, Error> {
         if stage < Stage::Tuned {
             compiler.block.inspect(|block| module.record(key::BLOCK, block));
             for kernel in module.kernels() {
                 let mut entry = kernel.entry()?;
                 entry.options.pipeline = compiler.pipeline_for(&entry.options)?;
                 kernel.set_entry(&entry);
+            }
+            let mut fused = Vec::new();
+            for function in module.array_functions() {
+                let mut entry = function.array_entry()?;
+                entry.options.pipeline = compiler.pipeline_for(&entry.options)?;
+                function.set_array_entry(&entry);
+                let list = entry.options.pipeline.as_deref().unwrap_or(pipeline::DEFAULT);
+                fused.extend(Pipeline::parse(list, &compiler.custom_passes)?.uses_facts.then_some(function));
+            }
+            if !fused.is_empty() {
+                fused.into_iter().try_for_each(|function| kdrv_passes::fuse_arrays(function, true))?;
+                check(&mut module)?;
             }
         }
         let arch = module.recorded(key::ARCH)?.or(compiler.arch).unwrap_or_default();
@@ -102,7 +116,13 @@ impl Unit {
     /// Goes on to the next MLIR stage, as it is made ahead of time.
     fn advance(&mut self, compiler: &Compiler) -> Result<(), Error> {
         match self.stage {
-            Stage::Array => self.reach(Stage::Simt),
+            Stage::Array => {
+                let plans = self.lower_arrays()?;
+                if !plans.is_empty() {
+                    self.module.record(key::PLANS, &plans);
+                }
+                Ok(())
+            }
             Stage::Simt => self.tune_ahead(compiler),
             Stage::Tuned => self.lower_to_gpu(Checks::None),
             _ => {
@@ -110,6 +130,12 @@ impl Unit {
                 self.reach(Stage::Nvvm)
             }
         }
+    }
+
+    /// From `array`. Gives the plan of each function.
+    pub(crate) fn lower_arrays(&mut self) -> Result<Vec<Plan>, Error> {
+        let plans = kdrv_passes::lower_arrays(&mut self.module)?;
+        self.reach(Stage::Simt).map(|()| plans)
     }
 
     fn reach(&mut self, stage: Stage) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use kdrv::runtime::{self, Arg, Device, DeviceKind, LaunchConfig, LaunchShape};
+use kdrv::runtime::{self, Arg, LaunchConfig, LaunchShape};
 use kdrv::{Explanation, Kernel, Variant};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -15,6 +15,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::arguments::{Argument, Arguments};
 use crate::errors::OrRaise;
 use crate::overloads::Overloads;
+use crate::queue::Queue;
 use crate::stream::{self, Stream};
 use crate::{device, resolve};
 
@@ -55,27 +56,8 @@ impl Launcher {
         let variant = self.variant(py, kernel, &args)?;
         let has_copies = arguments.flat.iter().any(|argument| matches!(argument, Argument::Host { .. }));
         let stream = has_copies.then(|| self.copy_in(py, &arguments)).transpose()?;
-        let (device, needs) = (device::current(py)?, variant.needs());
-        if needs.prints {
-            flush_stdout(py);
-        }
-        let producers = self.producers(py, device, &arguments)?;
-        // Python's signal handlers run here, and what one raises ends a simulated launch.
-        let mut raised = None;
-        let mut launch = || {
-            let mut should_stop = || {
-                raised = Python::try_attach(|py| py.check_signals().err()).flatten();
-                raised.is_some()
-            };
-            producers.iter().try_for_each(|producer| device.order(producer, &self.queue))?;
-            variant.launch_on(&self.queue, self.config, &args, Some(&mut should_stop))?;
-            Ok(producers.iter().try_for_each(|producer| device.order(&self.queue, producer))?)
-        };
-        // A GPU's launch usually only queues work, and takes less time than handing the GIL over may. But a full queue
-        // blocks, and a callback in it needs the GIL.
-        let waits = needs.prints || needs.reports_faults || device.has_callbacks();
-        let launched = if device.kind() == DeviceKind::Cuda && !waits { launch() } else { py.detach(launch) };
-        launched.map_err(|error| raised.unwrap_or_else(|| overload.exception(py, error)))?;
+        let queue = Queue::new(py, &self.queue, &arguments, &[variant.needs()])?;
+        queue.run(&overload.exceptions, |interrupt| variant.launch_on(&self.queue, self.config, &args, interrupt))?;
         stream.map_or(Ok(()), |stream| written().try_for_each(|(_, argument)| argument.copy_out(&stream)))
     }
 
@@ -171,23 +153,6 @@ impl Launcher {
         arguments.flat.iter().try_for_each(|argument| argument.copy_in(&stream)).map(|()| stream)
     }
 
-    /// The other libraries' streams that the launch must follow, and that must then follow it.
-    fn producers(&self, py: Python<'_>, device: &Device, arguments: &Arguments) -> PyResult<Vec<runtime::Stream>> {
-        // SAFETY: the array interface promises that a stream lives as long as the array that names it.
-        let external = |handle| unsafe { runtime::Stream::external(handle) };
-        let named = arguments.flat.iter().filter_map(Argument::producer).map(external);
-        let mut producers: Vec<_> = named.filter(|producer| !producer.is_in_step_with(&self.queue)).collect();
-        producers.sort_by_key(runtime::Stream::handle);
-        producers.dedup_by_key(|producer| producer.handle());
-        // A capture runs nothing, and may not depend on work outside it.
-        if !producers.is_empty()
-            && (!setting(intern!(py, "CUDA_ARRAY_INTERFACE_SYNC"))? || device.is_capturing(&self.queue))
-        {
-            producers.clear();
-        }
-        Ok(producers)
-    }
-
     fn variant(&self, py: Python<'_>, kernel: &Kernel, args: &[Arg]) -> PyResult<Arc<Variant>> {
         let device = device::current(py)?;
         match kernel.cached(device, self.config, args).or_raise()? {
@@ -198,7 +163,7 @@ impl Launcher {
 }
 
 /// A switch in `kdrv.config`, as it is now.
-fn setting(name: &Bound<PyString>) -> PyResult<bool> {
+pub(crate) fn setting(name: &Bound<PyString>) -> PyResult<bool> {
     static CONFIG: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     let py = name.py();
     CONFIG.get_or_try_init(py, || py.import("kdrv.config").map(Bound::unbind))?.bind(py).getattr(name)?.is_truthy()
@@ -225,11 +190,6 @@ fn warn(py: Python<'_>, message: String) -> PyResult<()> {
 /// The text for `print`, which adds the last newline.
 pub(crate) fn report(explanation: Explanation) -> String {
     explanation.with_sources(resolve::source_text).to_string().trim_end().to_owned()
-}
-
-/// A kernel writes past Python's buffer, so what Python has printed must go first. A closed stream has nothing to go.
-fn flush_stdout(py: Python<'_>) {
-    let _ = py.import("sys").and_then(|sys| sys.getattr("stdout")?.call_method0("flush"));
 }
 
 pub(crate) fn shared_bytes(given: &Bound<PyAny>) -> PyResult<u32> {

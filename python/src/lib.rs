@@ -12,9 +12,11 @@ mod export;
 mod interface;
 mod launcher;
 mod overloads;
+mod queue;
 mod resolve;
 mod storage;
 mod stream;
+mod whole;
 
 use pyo3::prelude::*;
 
@@ -29,6 +31,7 @@ mod _kdrv {
         launcher::Launcher,
         overloads::{Overloads, check_options, normalized_signature},
         stream::{Event, Stream},
+        whole::ArrayFunction,
     };
 
     #[pymodule_export]

@@ -15,7 +15,7 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use crate::arguments::{Arguments, PerArgument};
 use crate::compiled::{self, Compiled};
-use crate::errors::{self, OrRaise};
+use crate::errors::OrRaise;
 use crate::launcher::{self, Launcher};
 use crate::{device, resolve};
 
@@ -50,7 +50,7 @@ pub(crate) struct Overload {
     signature: Signature,
     /// The device arrays that it reads in place.
     pub(crate) captured: Vec<Py<PyAny>>,
-    exceptions: Vec<(String, Py<PyAny>)>,
+    pub(crate) exceptions: Vec<(String, Py<PyAny>)>,
 }
 
 /// The flat signature of a declaration, and the forms of its arguments unless all are plain.
@@ -265,20 +265,6 @@ impl Overloads {
             }
         }
         Ok(arguments)
-    }
-}
-
-impl Overload {
-    /// The exception for a launch that has failed.
-    pub(crate) fn exception(&self, py: Python<'_>, error: kdrv::Error) -> PyErr {
-        if let Some(runtime::Error::Raised { exception, message, .. }) = error.runtime() {
-            let own =
-                self.exceptions.iter().find(|(name, _)| name == exception).map(|(_, class)| class.bind(py).clone());
-            if let Some(class) = own.or_else(|| py.import("builtins").ok()?.getattr(exception).ok()) {
-                return errors::instance_of(&class, message).map_or_else(|failure| failure, PyErr::from_value);
-            }
-        }
-        errors::from_driver(error)
     }
 }
 

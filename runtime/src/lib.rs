@@ -30,6 +30,8 @@ mod memory;
 mod needs;
 mod number;
 mod observe;
+#[doc(hidden)]
+pub mod plan;
 mod signature;
 #[doc(hidden)]
 pub mod sim;

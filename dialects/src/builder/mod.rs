@@ -1,10 +1,12 @@
 //! Makes ops, one call each. It checks nothing: `Module::verify` does.
 
+mod array;
 mod control;
 mod num;
 mod simt;
 mod threads;
 
+pub use self::array::Mapped;
 use crate::{Attr, Block, Location, Module, Op, Type, Value, ValueMap};
 
 /// A place to put ops, and the location to give them.

@@ -41,6 +41,7 @@ impl Context {
             for dialect in [
                 ffi::mlirGetDialectHandle__num__(),
                 ffi::mlirGetDialectHandle__simt__(),
+                ffi::mlirGetDialectHandle__array__(),
                 mlirGetDialectHandle__arith__(),
                 mlirGetDialectHandle__cf__(),
                 mlirGetDialectHandle__gpu__(),

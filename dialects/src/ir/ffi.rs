@@ -7,12 +7,17 @@ use mlir_sys::*;
 unsafe extern "C" {
     pub fn mlirGetDialectHandle__num__() -> MlirDialectHandle;
     pub fn mlirGetDialectHandle__simt__() -> MlirDialectHandle;
+    pub fn mlirGetDialectHandle__array__() -> MlirDialectHandle;
     pub fn kdrvRegisterTranslations(registry: MlirDialectRegistry);
     pub fn kdrvQuietDiagnostics(context: MlirContext);
     pub fn kdrvComplexTypeGet(part: MlirType) -> MlirType;
     pub fn kdrvComplexTypePart(ty: MlirType) -> MlirType;
     pub fn kdrvArrayTypeGet(element: MlirType, rank: u32) -> MlirType;
     pub fn kdrvArrayTypeElement(ty: MlirType, rank: *mut u32) -> MlirType;
+    pub fn kdrvDenseTypeGet(element: MlirType, rank: u32) -> MlirType;
+    pub fn kdrvDenseTypeElement(ty: MlirType, rank: *mut u32) -> MlirType;
+    pub fn kdrvCsrTypeGet(element: MlirType, index: MlirType) -> MlirType;
+    pub fn kdrvCsrTypeElement(ty: MlirType, index: *mut MlirType) -> MlirType;
     pub fn kdrvGpuDimensionGet(context: MlirContext, axis: u32) -> MlirAttribute;
     pub fn kdrvGpuDimensionAxis(attribute: MlirAttribute) -> i32;
     pub fn kdrvClearRegion(region: MlirRegion);

@@ -14,6 +14,16 @@ pub enum Type {
         element: Scalar,
         rank: usize,
     },
+    /// A value of the `array` dialect.
+    Dense {
+        element: Scalar,
+        rank: usize,
+    },
+    /// A sparse matrix of the `array` dialect.
+    Csr {
+        element: Scalar,
+        index: Scalar,
+    },
     /// A signless integer of more than one bit, from the `gpu` stage on.
     Int(u32),
     Index,
@@ -98,6 +108,10 @@ impl Module {
                 Type::Scalar(whole) if whole.is_signed() => mlirIntegerTypeSignedGet(context, whole.bits()),
                 Type::Scalar(whole) => mlirIntegerTypeUnsignedGet(context, whole.bits()),
                 Type::Array { element, rank } => ffi::kdrvArrayTypeGet(self.raw_type(element.into()), rank as u32),
+                Type::Dense { element, rank } => ffi::kdrvDenseTypeGet(self.raw_type(element.into()), rank as u32),
+                Type::Csr { element, index } => {
+                    ffi::kdrvCsrTypeGet(self.raw_type(element.into()), self.raw_type(index.into()))
+                }
                 Type::Int(bits) => mlirIntegerTypeGet(context, bits),
                 Type::Index => mlirIndexTypeGet(context),
                 Type::Pointer(space) => mlirLLVMPointerTypeGet(context, space),
@@ -149,6 +163,15 @@ unsafe fn known_type(raw: MlirType) -> Option<Type> {
         let element = ffi::kdrvArrayTypeElement(raw, &mut rank);
         if !element.ptr.is_null() {
             return Some(Type::Array { element: known_type(element)?.scalar()?, rank: rank as usize });
+        }
+        let element = ffi::kdrvDenseTypeElement(raw, &mut rank);
+        if !element.ptr.is_null() {
+            return Some(Type::Dense { element: known_type(element)?.scalar()?, rank: rank as usize });
+        }
+        let mut index = raw;
+        let element = ffi::kdrvCsrTypeElement(raw, &mut index);
+        if !element.ptr.is_null() {
+            return Some(Type::Csr { element: known_type(element)?.scalar()?, index: known_type(index)?.scalar()? });
         }
         let part = ffi::kdrvComplexTypePart(raw);
         (!part.ptr.is_null()).then(|| if mlirTypeIsAF32(part) { Scalar::C64 } else { Scalar::C128 }.into())

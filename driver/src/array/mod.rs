@@ -1,0 +1,100 @@
+//! Functions of whole arrays: a program of kernels for each class of call.
+
+mod program;
+
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use kdrv_dialects::{ArrayEntry, Context, Module, Op};
+use kdrv_runtime::{Arg, Signature, plan::Example};
+
+pub use self::program::{Program, ReadyCall};
+use crate::{Compiler, Error, ErrorKind, Linkage, Source, Stage, stack::with_room, unit::Unit};
+
+/// Beyond this many classes of call, the oldest program is dropped.
+const MOST_PROGRAMS: usize = 64;
+
+/// An `array.func` at one set of types. Many threads may call it at once.
+pub struct ArrayFunction {
+    compiler: Compiler,
+    /// Its module, before fusion.
+    text: String,
+    source: Option<Source>,
+    linkage: Arc<Linkage>,
+    signature: Signature,
+    programs: RwLock<Vec<Arc<Program>>>,
+    /// Held while planning, so that threads which miss together plan once.
+    planning: Mutex<()>,
+}
+
+impl ArrayFunction {
+    /// `module` holds one `array.func`, and the device functions that it calls.
+    pub fn new(
+        compiler: &Compiler,
+        mut module: Module,
+        source: Option<Source>,
+        linkage: Linkage,
+    ) -> Result<Self, Error> {
+        module.sweep();
+        with_room(|| module.verify()).map_err(|invalid| Error::from(invalid).into_bug())?;
+        let (signature, _) = kdrv_passes::flat_signature(sole_function(&module)?)?;
+        let (text, programs, planning) = (with_room(|| module.to_text(true)), RwLock::default(), Mutex::default());
+        Ok(Self { compiler: compiler.clone(), text, source, linkage: linkage.into(), signature, programs, planning })
+    }
+
+    /// The types of a call's arguments. A sparse matrix is four of them.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The program for a call, unless it has yet to be planned.
+    pub fn cached(&self, args: &[Arg<'_>]) -> Option<Arc<Program>> {
+        let programs = self.programs.read().unwrap_or_else(PoisonError::into_inner);
+        programs.iter().rev().find(|program| program.plan().suits(args)).cloned()
+    }
+
+    /// The program for a call, planned if need be.
+    pub fn program(&self, args: &[Arg<'_>]) -> Result<Arc<Program>, Error> {
+        if let Some(program) = self.cached(args) {
+            return Ok(program);
+        }
+        self.signature.check(args)?;
+        let _planning = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = self.cached(args) {
+            return Ok(program);
+        }
+        let planned = with_room(|| self.plan(args));
+        let program = Arc::new(planned.map_err(|error| self.source.iter().fold(error, |error, s| s.quote_in(error)))?);
+        let mut programs = self.programs.write().unwrap_or_else(PoisonError::into_inner);
+        if programs.len() == MOST_PROGRAMS {
+            programs.remove(0);
+        }
+        programs.push(program.clone());
+        Ok(program)
+    }
+
+    /// The program of each class of call so far.
+    pub fn programs(&self) -> Vec<Arc<Program>> {
+        self.programs.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn plan(&self, args: &[Arg<'_>]) -> Result<Program, Error> {
+        let module =
+            Module::parse(&Context::shared(), "function", &self.text).map_err(|why| Error::from(why).into_bug())?;
+        let function = sole_function(&module)?;
+        function.set_array_entry(&ArrayEntry {
+            examples: args.iter().map(Example::of).collect(),
+            ..function.array_entry()?
+        });
+        let mut unit = Unit::new(&self.compiler, module, Stage::Array)?;
+        let plan = unit.lower_arrays()?.pop().ok_or_else(|| Error::internal("a function was given no plan"))?;
+        plan.check(args)?;
+        Program::new(&self.compiler, &unit, plan, self.source.as_ref(), &self.linkage)
+    }
+}
+
+fn sole_function(module: &Module) -> Result<Op<'_>, Error> {
+    match module.array_functions()[..] {
+        [function] => Ok(function),
+        _ => Err(Error::new(ErrorKind::Input, "the module must hold one `array.func`")),
+    }
+}

@@ -1,0 +1,115 @@
+//! A plan with its kernels.
+
+use std::{fmt, sync::Arc, thread};
+
+use kdrv_dialects::Op;
+use kdrv_runtime::{
+    Arg, Device, Interrupt, Stream,
+    plan::{Call, Held, Plan},
+};
+
+use crate::{Compiler, Error, Kernel, Linkage, Source, Stage, Variant, unit::Unit};
+
+/// What runs one class of a function's calls. It displays as its passes over memory.
+pub struct Program {
+    plan: Plan,
+    /// One for each step.
+    kernels: Vec<Kernel>,
+}
+
+/// A call whose buffers are allocated, and whose kernels are compiled.
+pub struct ReadyCall {
+    call: Call,
+    variants: Vec<Arc<Variant>>,
+}
+
+impl Program {
+    /// `lowered` holds the plan's kernels, at the `simt` stage.
+    pub(crate) fn new(
+        compiler: &Compiler,
+        lowered: &Unit,
+        plan: Plan,
+        source: Option<&Source>,
+        linkage: &Arc<Linkage>,
+    ) -> Result<Self, Error> {
+        let text = lowered.text();
+        let kernel = |name: &String| {
+            let mut unit = Unit::revive(compiler, &text, Stage::Simt, lowered.arch)?;
+            unit.module.kernels().into_iter().filter(|op| op.symbol().as_ref() != Some(name)).for_each(Op::erase);
+            unit.module.sweep();
+            Ok(Kernel::new(compiler, unit, source.cloned())?.linked_with(linkage.clone()))
+        };
+        let kernels = plan.steps.iter().map(|step| kernel(&step.kernel)).collect::<Result<_, Error>>()?;
+        Ok(Self { plan, kernels })
+    }
+
+    /// Its launches, and the calls that it is for.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The kernel of each step.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// Checks the arguments, allocates, and compiles the variants that are missing, side by side.
+    pub fn prepare(&self, device: &Device, args: &[Arg<'_>]) -> Result<ReadyCall, Error> {
+        let call = self.plan.prepare(device, args)?;
+        let known = call
+            .launches
+            .iter()
+            .map(|(step, config, held)| self.kernels[*step].cached(device, *config, &as_args(held)));
+        let known = known.collect::<Result<Vec<_>, _>>()?;
+        let select = |position: usize| {
+            let (step, config, held) = &call.launches[position];
+            self.kernels[*step].select(device, *config, &as_args(held))
+        };
+        let missing: Vec<_> = (0..known.len()).filter(|&position| known[position].is_none()).collect();
+        if let [_, others @ ..] = &missing[..] {
+            // Whatever fails here fails again below, where it is reported.
+            thread::scope(|scope| {
+                let helpers = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+                for &position in others.iter().take(helpers) {
+                    let _ = thread::Builder::new().spawn_scoped(scope, move || select(position));
+                }
+                let _ = select(missing[0]);
+            });
+        }
+        let variants =
+            known.into_iter().enumerate().map(|(position, variant)| variant.map_or_else(|| select(position), Ok));
+        Ok(ReadyCall { variants: variants.collect::<Result<_, _>>()?, call })
+    }
+}
+
+impl ReadyCall {
+    /// The variant of each launch.
+    pub fn variants(&self) -> &[Arc<Variant>] {
+        &self.variants
+    }
+
+    /// Makes the launches, and gives the results, which a GPU may not have computed yet.
+    pub fn launch(self, stream: &Stream, mut interrupt: Interrupt<'_>) -> Result<Vec<Held>, Error> {
+        for ((_, config, held), variant) in self.call.launches.iter().zip(&self.variants) {
+            let should_stop = interrupt.as_mut().map(|should_stop| &mut **should_stop as _);
+            variant.launch_on(stream, *config, &as_args(held), should_stop)?;
+        }
+        Ok(self.call.results)
+    }
+}
+
+fn as_args(held: &[Held]) -> Vec<Arg<'_>> {
+    held.iter().map(Held::as_arg).collect()
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Plan { name, signature, parameters, steps, .. } = &self.plan;
+        let typed: Vec<_> = parameters.iter().zip(&signature.args).map(|(name, ty)| format!("{name}: {ty}")).collect();
+        write!(f, "{name}({}) is {} kernel{}", typed.join(", "), steps.len(), if steps.len() == 1 { "" } else { "s" })?;
+        for (number, step) in (1..).zip(steps) {
+            write!(f, "\n{number:>3}. {}", step.summary.replace('\n', "\n     "))?;
+        }
+        Ok(())
+    }
+}

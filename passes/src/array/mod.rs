@@ -1,0 +1,14 @@
+//! Fuses the `array` dialect into passes over memory, and lowers those to `simt` kernels and a plan of launches.
+//!
+//! Both steps look at one example of a call, but only through `Shapes`, which notes each question and its answer. The
+//! plan then serves every call that gives the same answers.
+
+mod fuse;
+mod geometry;
+mod lower;
+mod nest;
+mod shapes;
+
+pub use fuse::fuse_arrays;
+pub use lower::lower_arrays;
+pub use shapes::flat_signature;

@@ -7,7 +7,7 @@ use kdrv_frontend::{Function, Uses};
 use kdrv_runtime::{Arg, LaunchShape, Signature};
 
 use crate::{
-    Arch, Error, ErrorKind, Kernel, Output, Source, Stage,
+    Arch, Error, ErrorKind, Kernel, Output, Program, Source, Stage,
     cache::Cache,
     from_mlir, from_python,
     pipeline::{self, CustomPass, Listing, Pipeline},
@@ -27,6 +27,10 @@ pub struct Compiler {
     pub(crate) signature: Option<Signature>,
     pub(crate) arch: Option<Arch>,
     pub(crate) block: Option<[u32; 3]>,
+    /// The shape of each array that a function of arrays is planned for.
+    pub(crate) shapes: Vec<Vec<usize>>,
+    /// Its parameters that are sparse.
+    pub(crate) sparse: Vec<String>,
     pub(crate) tune_always: bool,
     pub(crate) custom_passes: Vec<CustomPass>,
     pub(crate) toolkit: Toolkit,
@@ -82,6 +86,18 @@ impl Compiler {
         Self { block: Some(block), ..self }
     }
 
+    /// Plans a function of arrays for one more argument of this shape, in place of 1024 along each axis.
+    pub fn shape(mut self, shape: impl Into<Vec<usize>>) -> Self {
+        self.shapes.push(shape.into());
+        self
+    }
+
+    /// Takes this parameter of a fused function, which the signature makes a matrix, to be in CSR form.
+    pub fn sparse(mut self, parameter: impl Into<String>) -> Self {
+        self.sparse.push(parameter.into());
+        self
+    }
+
     /// Applies every legal optimisation, even where a launch is too small to gain from it.
     pub fn tune_always(self, tune_always: bool) -> Self {
         Self { tune_always, ..self }
@@ -125,16 +141,42 @@ impl Compiler {
         self.load_one(source, Selection::One(Some(args)))
     }
 
+    /// As `load_for`, or else the program of a function of arrays.
+    #[doc(hidden)]
+    pub fn load_any(&self, source: &Source, args: &[Arg<'_>]) -> Result<Runnable, Error> {
+        let loaded = with_room(|| {
+            let mut unit = self.read(source, Selection::One(Some(args)))?;
+            if !unit.has_arrays()? {
+                return Kernel::new(self, unit, Some(source.clone())).map(Runnable::Kernel);
+            }
+            let fitting = Program::all_of(self, &mut unit, source)?
+                .into_iter()
+                .find(|program| program.plan().signature.check(args).is_ok() && program.plan().suits(args));
+            fitting.map(Runnable::Program).ok_or_else(|| {
+                Error::new(
+                    ErrorKind::Input,
+                    format!("`{}` was planned for other types, shapes or layouts", source.name),
+                )
+                .with_help("give the Python source, or the `array` stage from `--pipeline none`")
+            })
+        });
+        loaded.map_err(|error| source.quote_in(error))
+    }
+
     /// Loads each kernel that [`Compiler::compile`] would take, at each signature, and names those that have none.
     #[doc(hidden)]
-    pub fn load_each(&self, source: &Source) -> Result<(Vec<Kernel>, Vec<String>), Error> {
+    pub fn load_each(&self, source: &Source) -> Result<(Vec<Runnable>, Vec<String>), Error> {
         let listed = with_room(|| {
-            let unit = self.read(source, Selection::All)?;
-            Ok((unit.module.entries()?, unit.skipped))
+            let mut unit = self.read(source, Selection::All)?;
+            let (mut entries, programs) = (unit.module.entries()?, Program::all_of(self, &mut unit, source)?);
+            let is_step = |name: &str| programs.iter().flat_map(Program::kernels).any(|kernel| kernel.name() == name);
+            entries.retain(|(_, entry)| !is_step(&entry.name));
+            Ok((entries, programs, unit.skipped))
         });
-        let (entries, skipped) = listed.map_err(|error| source.quote_in(error))?;
+        let (entries, programs, skipped) = listed.map_err(|error| source.quote_in(error))?;
         let load = |(_, entry): (_, Entry)| self.clone().kernel(entry.name).signature(entry.signature).load(source);
-        Ok((entries.into_iter().map(load).collect::<Result<_, _>>()?, skipped))
+        let kernels = entries.into_iter().map(|entry| load(entry).map(Runnable::Kernel));
+        Ok((kernels.chain(programs.into_iter().map(Runnable::Program).map(Ok)).collect::<Result<_, _>>()?, skipped))
     }
 
     /// Loads a live function. Its globals are read now, and never again.
@@ -168,7 +210,16 @@ impl Compiler {
     }
 
     fn load_one(&self, source: &Source, selection: Selection<'_>) -> Result<Kernel, Error> {
-        let kernel = with_room(|| Kernel::new(self, self.read(source, selection)?, Some(source.clone())));
+        let kernel = with_room(|| {
+            let unit = self.read(source, selection)?;
+            if unit.has_arrays()? {
+                return Err(Error::new(
+                    ErrorKind::Usage,
+                    format!("`{}` gives a function of arrays, not a kernel", source.name),
+                ));
+            }
+            Kernel::new(self, unit, Some(source.clone()))
+        });
         kernel.map_err(|error| source.quote_in(error))
     }
 
@@ -222,6 +273,13 @@ impl Compiler {
                 .with_help(format!("choose one with `--kernel`: {}", names.join(", ")))),
         }
     }
+}
+
+/// What a file gives `kdrv run` and `kdrv explain`.
+#[doc(hidden)]
+pub enum Runnable {
+    Kernel(Kernel),
+    Program(Program),
 }
 
 /// How much of a source is wanted.

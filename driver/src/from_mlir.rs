@@ -7,6 +7,7 @@ use kdrv_runtime::{ArgType, LaunchRule, LaunchShape, Scalar};
 
 use crate::{
     Arch, Compiler, Error, ErrorKind, Source, Stage,
+    array::examples,
     compiler::Selection,
     pipeline::{self, Pipeline},
     unit::{Unit, key},
@@ -14,7 +15,11 @@ use crate::{
 
 pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
     let (mut module, stage) = parse(&source.name, &source.text).map_err(|fault| in_the_mlir(source, fault))?;
-    select(compiler, source, &module, selection)?;
+    if module.array_functions().is_empty() && !module.op().has_attr("simt.plans") {
+        select(compiler, source, &module, selection)?;
+    } else {
+        select_arrays(compiler, source, &module, selection)?;
+    }
     module.sweep();
     check_options(compiler, source, &module, stage)?;
     Unit::new(compiler, module, stage)
@@ -23,7 +28,8 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
 fn parse(name: &str, text: &str) -> Result<(Module, Stage), Diagnostic> {
     let context = Context::new();
     let module = if text.trim().is_empty() { Module::new(&context) } else { Module::parse(&context, name, text)? };
-    let stage = module.recorded(key::STAGE)?.unwrap_or(Stage::Simt);
+    let first = if module.array_functions().is_empty() { Stage::Simt } else { Stage::Array };
+    let stage = module.recorded(key::STAGE)?.unwrap_or(first);
     check_members(&module, stage)?;
     module.kernels().into_iter().try_for_each(check_entry)?;
     Ok((module, stage))
@@ -58,7 +64,8 @@ fn check_members(module: &Module, stage: Stage) -> Result<(), Diagnostic> {
                 .error(format!("the module records the stage {stage}, which is not MLIR")));
         }
     };
-    let belongs = |op: &Op<'_>| op.name().starts_with(dialect) && op.symbol().is_some();
+    let is_array = |op: &Op<'_>| stage == Stage::Array && op.name() == "array.func";
+    let belongs = |op: &Op<'_>| (op.name().starts_with(dialect) || is_array(op)) && op.symbol().is_some();
     match module.body().ops().into_iter().find(|op| !belongs(op)) {
         Some(op) => Err(op.location().error(format!("a module at the {stage} stage cannot hold a `{}`", op.name()))),
         None => Ok(()),
@@ -124,6 +131,29 @@ fn select(compiler: &Compiler, source: &Source, module: &Module, selection: Sele
         }
     }
     Ok(())
+}
+
+/// A plan needs all its kernels, so only before there is one can a function be left out.
+fn select_arrays(compiler: &Compiler, source: &Source, module: &Module, selection: Selection<'_>) -> Result<(), Error> {
+    let functions = module.array_functions();
+    let entries = functions.iter().map(|function| function.array_entry()).collect::<Result<Vec<_>, _>>()?;
+    let names = distinct(entries.iter().map(|entry| entry.name.as_str()));
+    if !names.is_empty()
+        && let Some(name) = compiler.sole_kernel(source, &names, selection)?
+    {
+        functions
+            .iter()
+            .zip(&entries)
+            .filter(|(_, entry)| entry.name != name)
+            .for_each(|(function, _)| function.erase());
+    }
+    match selection {
+        Selection::One(Some(args)) => examples::plan_for_arguments(module, args),
+        _ => module
+            .array_functions()
+            .into_iter()
+            .try_for_each(|function| examples::plan_for_shapes(function, &compiler.shapes, |_| false)),
+    }
 }
 
 fn check_options(compiler: &Compiler, source: &Source, module: &Module, stage: Stage) -> Result<(), Error> {

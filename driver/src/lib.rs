@@ -59,6 +59,8 @@ pub use arch::Arch;
 #[doc(hidden)]
 pub use array::{ArrayFunction, Program, ReadyCall};
 pub use compiler::Compiler;
+#[doc(hidden)]
+pub use compiler::Runnable;
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use explain::{Explanation, Launch};

@@ -134,8 +134,21 @@ impl Unit {
 
     /// From `array`. Gives the plan of each function.
     pub(crate) fn lower_arrays(&mut self) -> Result<Vec<Plan>, Error> {
+        let entries = self.module.array_functions().into_iter().map(Op::array_entry).collect::<Result<Vec<_>, _>>()?;
         let plans = kdrv_passes::lower_arrays(&mut self.module)?;
+        for (plan, entry) in plans.iter().zip(entries).filter(|(_, entry)| !entry.examples.is_empty()) {
+            plan.check(&entry.examples)?;
+        }
         self.reach(Stage::Simt).map(|()| plans)
+    }
+
+    /// Those of the functions of arrays that it had at the `array` stage.
+    pub(crate) fn plans(&self) -> Result<Vec<Plan>, Error> {
+        Ok(self.module.recorded(key::PLANS)?.unwrap_or_default())
+    }
+
+    pub(crate) fn has_arrays(&self) -> Result<bool, Error> {
+        Ok(!self.module.array_functions().is_empty() || !self.plans()?.is_empty())
     }
 
     fn reach(&mut self, stage: Stage) -> Result<(), Error> {
@@ -148,17 +161,20 @@ impl Unit {
     fn tune_ahead(&mut self, compiler: &Compiler) -> Result<(), Error> {
         let entries = self.module.entries()?;
         let pipelines = entries.iter().map(|(_, entry)| pipeline_of(compiler, entry)).collect::<Result<Vec<_>, _>>()?;
-        if pipelines.iter().any(|pipeline| *pipeline != pipelines[0]) {
+        let Some(pipeline) = pipelines.first() else { return self.reach(Stage::Tuned) };
+        if pipelines.iter().any(|other| other != pipeline) {
             return self.tune_apart(compiler);
         }
-        let pipeline = &pipelines[0];
         self.prepare(pipeline)?;
         for (symbol, entry) in entries.iter().filter(|_| pipeline.uses_facts) {
             let (kernel, twin) = (self.kernel(symbol)?, format!("{symbol}{TUNED_SUFFIX}"));
             if let Some(other) = self.module.symbol(&twin) {
                 return Err(other.location().error(format!("`{twin}` is the name of the tuned `{symbol}`")).into());
             }
-            let block = self.module.recorded(key::BLOCK)?.unwrap_or_else(|| kdrv_passes::usual_block(kernel));
+            // A kernel that has placed its own threads is launched with as many as it allows.
+            let placed = entry.options.launch_bounds.first().filter(|_| pipeline.ignores_size()).map(|&x| [x, 1, 1]);
+            let block =
+                placed.or(self.module.recorded(key::BLOCK)?).unwrap_or_else(|| kdrv_passes::usual_block(kernel));
             kdrv_passes::add_variant(&self.module, kernel, &twin, &Facts::usual(&entry.signature, block))?;
         }
         self.tune(compiler, pipeline)
@@ -264,6 +280,13 @@ impl Unit {
     }
 
     fn artifact(&self, compiler: &Compiler, ptx: &str) -> Result<Artifact, Error> {
+        if let Some(plan) = self.plans()?.first() {
+            return Err(Error::new(
+                ErrorKind::Usage,
+                format!("an artifact cannot hold `{}`, a function of arrays", plan.name),
+            )
+            .with_help("emit PTX, or choose a kernel with `--kernel`"));
+        }
         let (mut kernels, nothing) = (Vec::<ArtifactKernel>::new(), Linkage::default());
         for (symbol, Entry { name, signature, written, facts, rule, mut needs, .. }) in self.module.entries()? {
             let linkage = self.linkages.get(&name).unwrap_or(&nothing);

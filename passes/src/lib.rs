@@ -16,7 +16,7 @@ mod tune;
 
 pub use advice::{Advice, advise};
 pub use analysis::describe_indices;
-pub use array::{flat_signature, fuse_arrays, lower_arrays};
+pub use array::{USUAL_EXTENT, flat_signature, fuse_arrays, lower_arrays};
 pub use lower::{Checks, limit_resources, to_gpu, to_host, to_nvvm};
 pub use pass::{Pass, PassContext, Pipeline, Remark};
 pub use prepare::prepare;

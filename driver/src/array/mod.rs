@@ -1,11 +1,12 @@
 //! Functions of whole arrays: a program of kernels for each class of call.
 
+pub(crate) mod examples;
 mod program;
 
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use kdrv_dialects::{ArrayEntry, Context, Module, Op};
-use kdrv_runtime::{Arg, Signature, plan::Example};
+use kdrv_dialects::{Context, Module, Op};
+use kdrv_runtime::{Arg, Signature};
 
 pub use self::program::{Program, ReadyCall};
 use crate::{Compiler, Error, ErrorKind, Linkage, Source, Stage, stack::with_room, unit::Unit};
@@ -80,14 +81,9 @@ impl ArrayFunction {
     fn plan(&self, args: &[Arg<'_>]) -> Result<Program, Error> {
         let module =
             Module::parse(&Context::shared(), "function", &self.text).map_err(|why| Error::from(why).into_bug())?;
-        let function = sole_function(&module)?;
-        function.set_array_entry(&ArrayEntry {
-            examples: args.iter().map(Example::of).collect(),
-            ..function.array_entry()?
-        });
+        examples::plan_for_arguments(&module, args)?;
         let mut unit = Unit::new(&self.compiler, module, Stage::Array)?;
         let plan = unit.lower_arrays()?.pop().ok_or_else(|| Error::internal("a function was given no plan"))?;
-        plan.check(args)?;
         Program::new(&self.compiler, &unit, plan, self.source.as_ref(), &self.linkage)
     }
 }

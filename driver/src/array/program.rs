@@ -2,13 +2,12 @@
 
 use std::{fmt, sync::Arc, thread};
 
-use kdrv_dialects::Op;
 use kdrv_runtime::{
     Arg, Device, Interrupt, Stream,
     plan::{Call, Held, Plan},
 };
 
-use crate::{Compiler, Error, Kernel, Linkage, Source, Stage, Variant, unit::Unit};
+use crate::{Compiler, Error, ErrorKind, Kernel, Linkage, Source, Stage, Variant, unit::Unit};
 
 /// What runs one class of a function's calls. It displays as its passes over memory.
 pub struct Program {
@@ -24,7 +23,7 @@ pub struct ReadyCall {
 }
 
 impl Program {
-    /// `lowered` holds the plan's kernels, at the `simt` stage.
+    /// `lowered` holds the plan's kernels.
     pub(crate) fn new(
         compiler: &Compiler,
         lowered: &Unit,
@@ -34,13 +33,28 @@ impl Program {
     ) -> Result<Self, Error> {
         let text = lowered.text();
         let kernel = |name: &String| {
-            let mut unit = Unit::revive(compiler, &text, Stage::Simt, lowered.arch)?;
-            unit.module.kernels().into_iter().filter(|op| op.symbol().as_ref() != Some(name)).for_each(Op::erase);
+            let mut unit = Unit::revive(compiler, &text, lowered.stage, lowered.arch)?;
+            let entries = unit.module.kernels().into_iter().zip(unit.module.entries()?);
+            entries.filter(|(_, (_, entry))| entry.name != *name).for_each(|(kernel, _)| kernel.erase());
             unit.module.sweep();
+            if unit.module.kernels().is_empty() {
+                return Err(Error::new(ErrorKind::Input, format!("the plan launches `{name}`, which is absent")));
+            }
             Ok(Kernel::new(compiler, unit, source.cloned())?.linked_with(linkage.clone()))
         };
         let kernels = plan.steps.iter().map(|step| kernel(&step.kernel)).collect::<Result<_, Error>>()?;
         Ok(Self { plan, kernels })
+    }
+
+    /// The program of each function of a unit, or of each plan that it records.
+    pub(crate) fn all_of(compiler: &Compiler, unit: &mut Unit, source: &Source) -> Result<Vec<Self>, Error> {
+        let plans = if unit.stage == Stage::Array { unit.lower_arrays()? } else { unit.plans()? };
+        let mut linkages = std::mem::take(&mut unit.linkages);
+        let program = |plan: Plan| {
+            let linkage = Arc::new(linkages.remove(&plan.name).unwrap_or_default());
+            Self::new(compiler, unit, plan, Some(source), &linkage)
+        };
+        plans.into_iter().map(program).collect()
     }
 
     /// Its launches, and the calls that it is for.

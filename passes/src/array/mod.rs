@@ -11,4 +11,4 @@ mod shapes;
 
 pub use fuse::fuse_arrays;
 pub use lower::lower_arrays;
-pub use shapes::flat_signature;
+pub use shapes::{USUAL_EXTENT, flat_signature};

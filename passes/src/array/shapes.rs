@@ -9,7 +9,8 @@ use kdrv_runtime::{ArgType, ArrayType, Layout, Signature};
 
 use crate::Result;
 
-const USUAL_EXTENT: usize = 1024;
+/// That of every axis, where no call is known.
+pub const USUAL_EXTENT: usize = 1024;
 
 pub struct Shapes<'m> {
     examples: Vec<Example>,

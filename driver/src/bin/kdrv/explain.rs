@@ -1,11 +1,15 @@
 //! `kdrv explain`.
 
 use kdrv::{
-    Compiler, Error, Launch,
-    runtime::{Device, DeviceChoice, DeviceKind, LaunchShape},
+    Compiler, Error, Launch, Runnable,
+    runtime::{Device, DeviceChoice, DeviceKind},
 };
 
-use crate::{arguments::Arguments, files, options::ExplainOptions};
+use crate::{
+    arguments::Arguments,
+    files,
+    options::{ExplainOptions, launch_shape},
+};
 
 pub fn explain(options: ExplainOptions) -> Result<(), Error> {
     let ExplainOptions { file, common, arch, grid, block, shared, arguments } = options;
@@ -17,19 +21,26 @@ pub fn explain(options: ExplainOptions) -> Result<(), Error> {
         None => Some(Device::from_env()?).filter(|device| device.kind() == DeviceKind::Cuda),
     };
 
-    let (Some(grid), Some(block), false) = (grid, block, arguments.is_empty()) else {
-        let (kernels, skipped) = compiler.load_each(&source)?;
-        let launch = Launch { grid, block, shared_bytes: shared };
-        let reports = kernels.iter().map(|kernel| Ok(kernel.explain_usual(gpu.as_ref(), launch)?.to_string()));
+    if arguments.is_empty() {
+        let (loaded, skipped) = compiler.load_each(&source)?;
+        let reports = loaded.iter().map(|each| match each {
+            Runnable::Kernel(kernel) => {
+                Ok(kernel.explain_usual(gpu.as_ref(), Launch { grid, block, shared_bytes: shared })?.to_string())
+            }
+            Runnable::Program(program) => Ok(format!("{program}\n")),
+        });
         files::print(reports.collect::<Result<Vec<_>, Error>>()?.join("\n\n").as_bytes())?;
         crate::tell_skipped(&skipped);
         return Ok(());
-    };
+    }
     // Only the arrays' layouts matter, so they need not go to the GPU.
     let arguments = Arguments::load(&arguments, &Device::open(DeviceChoice::SimTuned)?)?;
     let args = arguments.as_args();
-    let kernel = compiler.load_for(&source, &args)?;
+    let kernel = match compiler.load_any(&source, &args)? {
+        Runnable::Kernel(kernel) => kernel,
+        Runnable::Program(program) => return files::print(format!("{program}\n").as_bytes()),
+    };
+    let config = launch_shape(grid, block)?.with_shared_bytes(shared);
     arguments.require_exact(&kernel)?;
-    let config = LaunchShape { grid, block }.with_shared_bytes(shared);
     files::print(kernel.explain(gpu.as_ref(), config, &args)?.to_string().as_bytes())
 }

@@ -7,6 +7,7 @@ mod files;
 mod npy;
 mod options;
 mod run;
+mod run_arrays;
 
 use std::{
     env,

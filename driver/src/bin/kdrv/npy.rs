@@ -52,6 +52,28 @@ impl NpyArray {
     }
 }
 
+/// A new file, in C order.
+pub fn file_of(array: &DeviceArray) -> Result<Vec<u8>, Error> {
+    let element = array.element();
+    let kind = match element {
+        Scalar::BF16 => return Err(Error::new(ErrorKind::Input, "a .npy file cannot hold bfloat16")),
+        Scalar::Bool => 'b',
+        _ => element.name().chars().next().unwrap_or('f'),
+    };
+    let shape: String = array.shape().iter().map(|extent| format!("{extent}, ")).collect();
+    let header = format!("{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({shape})}}", element.bytes());
+    // The data start at a multiple of 64 bytes, after ten of magic, version and length.
+    let width = (header.len() + 11).next_multiple_of(64) - 11;
+    let header = format!("{header:width$}\n");
+    Ok([
+        &b"\x93NUMPY\x01\x00"[..],
+        &(header.len() as u16).to_le_bytes()[..],
+        header.as_bytes(),
+        &array.to_bytes(Layout::C)?,
+    ]
+    .concat())
+}
+
 /// The type, and whether it is big-endian.
 fn element_type(dtype: &DType) -> Option<(Scalar, bool)> {
     let DType::Plain(plain) = dtype else { return None };

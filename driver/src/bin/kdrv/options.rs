@@ -8,7 +8,10 @@ use kdrv::{
     runtime::{DeviceChoice, LaunchShape, Signature},
 };
 
-/// Compiles Numba CUDA kernels to tuned PTX, and runs them on a GPU or a simulator.
+/// clap would take a list of lists for one list.
+type Shape = Vec<usize>;
+
+/// Compiles Numba CUDA kernels and NumPy expressions to tuned PTX, and runs them on a GPU or a simulator.
 #[derive(Parser)]
 #[command(name = "kdrv", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(arg_required_else_help = true)]
@@ -34,7 +37,7 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Launch a kernel on numbers and .npy files, and save the arrays that it changes
+    /// Run a kernel or a function of arrays on numbers and .npy files, and save the arrays that it changes or gives
     Run(Box<RunOptions>),
     /// Say what each pass did to a kernel or why it declined, and what the kernel costs
     Explain(Box<ExplainOptions>),
@@ -69,12 +72,15 @@ pub struct RunOptions {
     pub file: PathBuf,
     #[command(flatten)]
     pub common: CommonOptions,
-    /// The number of blocks
+    /// A kernel's number of blocks
     #[arg(long, value_name = "X,Y,Z", value_parser = grid)]
-    pub grid: [u32; 3],
-    /// The number of threads in a block
+    pub grid: Option<[u32; 3]>,
+    /// The number of threads in each
     #[arg(long, value_name = "X,Y,Z", value_parser = block)]
-    pub block: [u32; 3],
+    pub block: Option<[u32; 3]>,
+    /// The .npy file for a result of a function of arrays; give it once for each
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Vec<PathBuf>,
     /// The dynamic shared memory of each block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     pub shared: u32,
@@ -105,7 +111,7 @@ pub struct ExplainOptions {
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     pub shared: u32,
     /// Arguments as for `kdrv run`, whose types and layouts then choose the variant. Nothing is launched
-    #[arg(value_name = "ARG", allow_negative_numbers = true, requires_all = ["grid", "block"])]
+    #[arg(value_name = "ARG", allow_negative_numbers = true)]
     pub arguments: Vec<PathBuf>,
 }
 
@@ -114,12 +120,18 @@ pub struct CommonOptions {
     /// Pipelines and passes, separated by commas; `kdrv passes` lists them [default: default]
     #[arg(long, value_name = "LIST")]
     pipeline: Option<String>,
-    /// The kernel to use, if the file has several
+    /// The kernel or function to use, if the file has several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// The argument types, in place of the decorator's: "void(float32, float32[:])"
     #[arg(long, value_name = "SIG")]
     signature: Option<Signature>,
+    /// The shape to plan a function of arrays for; give it once for each array [default: 1024 along each axis]
+    #[arg(long, value_name = "M,N", value_parser = shape)]
+    shape: Vec<Shape>,
+    /// A parameter of a fused function that is a CSR matrix
+    #[arg(long, value_name = "NAME")]
+    sparse: Vec<String>,
 }
 
 impl CommonOptions {
@@ -127,8 +139,15 @@ impl CommonOptions {
         let compiler = Compiler::from_env()?;
         let compiler = self.pipeline.into_iter().fold(compiler, Compiler::pipeline);
         let compiler = self.kernel.into_iter().fold(compiler, Compiler::kernel);
+        let compiler = self.shape.into_iter().fold(compiler, Compiler::shape);
+        let compiler = self.sparse.into_iter().fold(compiler, Compiler::sparse);
         Ok(self.signature.into_iter().fold(compiler, Compiler::signature))
     }
+}
+
+pub fn launch_shape(grid: Option<[u32; 3]>, block: Option<[u32; 3]>) -> Result<LaunchShape, Error> {
+    let missing = |flag| Error::new(ErrorKind::Usage, format!("a kernel's launch needs `{flag} <X,Y,Z>`"));
+    Ok(LaunchShape { grid: grid.ok_or_else(|| missing("--grid"))?, block: block.ok_or_else(|| missing("--block"))? })
 }
 
 /// clap has already quoted the wrong value, so only the remedy is left to say.
@@ -142,6 +161,11 @@ fn grid(text: &str) -> Result<[u32; 3], String> {
 
 fn block(text: &str) -> Result<[u32; 3], String> {
     LaunchShape::checked_block(&sizes(text)?).map_err(|error| error.to_string())
+}
+
+fn shape(text: &str) -> Result<Shape, String> {
+    let extents: Result<_, _> = text.split([',', 'x']).map(|extent| extent.trim().parse()).collect();
+    extents.map_err(|_| "give the extents of one array, such as 4096,128".into())
 }
 
 fn sizes(text: &str) -> Result<Vec<i64>, String> {

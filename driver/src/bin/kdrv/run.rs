@@ -1,14 +1,12 @@
 //! `kdrv run`.
 
-use kdrv::{
-    Error,
-    runtime::{Device, LaunchShape},
-};
+use kdrv::{Error, ErrorKind, Runnable, runtime::Device};
 
 use crate::{
     arguments::Arguments,
     files::{self, Replacement},
     options::RunOptions,
+    run_arrays,
 };
 
 pub fn run(options: RunOptions) -> Result<(), Error> {
@@ -17,13 +15,31 @@ pub fn run(options: RunOptions) -> Result<(), Error> {
     let device = options.device.map_or_else(Device::from_env, Device::open)?;
     let arguments = Arguments::load(&options.arguments, &device)?;
     let args = arguments.as_args();
-    let kernel = compiler.load_for(&source, &args)?;
+    let tell_notice = || device.notice().into_iter().for_each(|notice| crate::tell(&format!("note: {notice}")));
+    let kernel = match compiler.load_any(&source, &args)? {
+        Runnable::Kernel(kernel) if options.output.is_empty() => kernel,
+        Runnable::Program(program) if options.grid.or(options.block).is_none() => {
+            tell_notice();
+            return run_arrays::run(&program, &device, &args, &options.output);
+        }
+        Runnable::Kernel(kernel) => {
+            return Err(Error::new(
+                ErrorKind::Usage,
+                format!("`{}` is a kernel, which has no result for -o", kernel.name()),
+            ));
+        }
+        Runnable::Program(program) => {
+            let name = &program.plan().name;
+            return Err(Error::new(
+                ErrorKind::Usage,
+                format!("`{name}` is a function of arrays, which chooses its own grid and block"),
+            ));
+        }
+    };
+    let shape = crate::options::launch_shape(options.grid, options.block)?;
     arguments.require_exact(&kernel)?;
 
-    if let Some(notice) = device.notice() {
-        crate::tell(&format!("note: {notice}"));
-    }
-    let shape = LaunchShape { grid: options.grid, block: options.block };
+    tell_notice();
     let variant = kernel.launch(&device, shape.with_shared_bytes(options.shared), &args)?;
     device.synchronize()?;
 

@@ -166,3 +166,7 @@ LogicalResult AssignOp::verify() {
   return llvm::isa<mlir::BlockArgument>(getTarget()) ? success() : emitOpError("can write only to an argument");
 }
 } // namespace kdrv::array
+
+#include "Sparse.h"
+
+#include "ArrayApply.h"

@@ -146,3 +146,7 @@ def Array_PassOp : Array_Op<"pass", [RecursiveMemoryEffects, HasParent<"FuncOp">
   let assemblyFormat = "(`->` type($results)^)? attr-dict-with-keyword $body";
   let hasRegionVerifier = 1;
 }
+
+include "Sparse.td"
+
+include "ArrayApply.td"

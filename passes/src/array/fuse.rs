@@ -25,6 +25,7 @@ pub fn fuse_arrays(function: Op<'_>, merge: bool) -> Result {
         && function.body().body().into_iter().any(|op| is_dense_work(op) || op.name() == "array.flatten")
     {
         settle(&shapes, function);
+        super::sparse::gather_sparse_work(function)?;
         let shapes = Shapes::of(function)?;
         let is_inline = |op| merge && is_cellwise(&shapes, op);
         let scope = Scope { shapes: &shapes, is_inline: &is_inline };

@@ -8,6 +8,7 @@ mod geometry;
 mod lower;
 mod nest;
 mod shapes;
+mod sparse;
 
 pub use fuse::fuse_arrays;
 pub use lower::lower_arrays;

@@ -105,6 +105,10 @@ impl<'m> Shapes<'m> {
                 let pairs = input().into_iter().zip(self.sizes(op.operand(1)).to_vec());
                 return pairs.for_each(|(one, other)| self.equate(one, other, op));
             }
+            name if super::sparse::is_sparse_op(name) => {
+                op.blocks().into_iter().flat_map(|block| block.body()).for_each(|inner| self.infer(inner));
+                return super::sparse::infer(self, op);
+            }
             // What holds other ops, and yields its results.
             _ => {
                 op.body().body().into_iter().for_each(|inner| self.infer(inner));

@@ -18,6 +18,7 @@ pub enum Size {
     Product(Vec<Size>),
     /// The quotient, rounded up; 0 for a divisor of 0.
     Over(Box<[Size; 2]>),
+    Plus(Box<[Size; 2]>),
     /// The difference, or 0.
     Less(Box<[Size; 2]>),
     Least(Box<[Size; 2]>),
@@ -41,6 +42,10 @@ impl Size {
         if other == Size::ONE { self } else { Size::Over(Box::new([self, other])) }
     }
 
+    pub fn plus(self, other: impl Into<Size>) -> Size {
+        Size::Plus(Box::new([self, other.into()]))
+    }
+
     pub fn less(self, other: impl Into<Size>) -> Size {
         Size::Less(Box::new([self, other.into()]))
     }
@@ -62,6 +67,7 @@ impl Size {
             Size::Given(at) => args.get(*at).map_or(0, Shaped::count),
             Size::Product(factors) => factors.iter().map(|factor| factor.of(args)).fold(1, u64::saturating_mul),
             Size::Over(pair) => Some(both(pair)).filter(|(_, by)| *by > 0).map_or(0, |(n, by)| n.div_ceil(by)),
+            Size::Plus(pair) => pair[0].of(args).saturating_add(pair[1].of(args)),
             Size::Less(pair) => pair[0].of(args).saturating_sub(pair[1].of(args)),
             Size::Least(pair) => pair[0].of(args).min(pair[1].of(args)),
             Size::Most(pair) => pair[0].of(args).max(pair[1].of(args)),
@@ -192,6 +198,7 @@ impl fmt::Display for Spelt<'_> {
             Size::Given(at) => f.write_str(name(at)),
             Size::Product(factors) => f.write_str(&list(factors, " * ")),
             Size::Over(pair) => write!(f, "ceildiv({})", list(&pair[..], ", ")),
+            Size::Plus(pair) => write!(f, "({})", list(&pair[..], " + ")),
             Size::Less(pair) => write!(f, "({})", list(&pair[..], " - ")),
             Size::Least(pair) => write!(f, "min({})", list(&pair[..], ", ")),
             Size::Most(pair) => write!(f, "max({})", list(&pair[..], ", ")),

@@ -2,13 +2,13 @@
 
 mod cells;
 mod finish;
-mod kernel;
-mod monoid;
+pub(super) mod kernel;
+pub(super) mod monoid;
 mod pass;
 mod scan;
 mod streamed;
 mod sweep;
-mod threads;
+pub(super) mod threads;
 mod tiled;
 
 use std::cell::RefCell;
@@ -74,6 +74,7 @@ impl<'m> Lowering<'m> {
                 }
                 self.put(op.result(), vec![Operand::View(self.place(op.operand(0)).into(), vec![order.axes])]);
             }
+            name if super::sparse::is_sparse_op(name) => super::sparse::lower(self, op)?,
             other => return Err(op.location().error(format!("`{other}` has no lowering"))),
         }
         Ok(())

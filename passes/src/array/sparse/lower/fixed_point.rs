@@ -1,0 +1,156 @@
+//! Sums of floats as integer atomics, whose result does not depend on their order.
+//!
+//! A sum is a few 64-bit counters, each for one range of bits, with room left for the carries of every row.
+//!
+//! | Form | Counters | Cost of a term | Error before the counters are added |
+//! |---|---|---|---|
+//! | Binned: float32, where the memory is small beside the matrix's | One for every 16 exponents | One atomic | None |
+//! | Scaled | Two or three, down from the greatest exponent among the terms | A round to find that, then one atomic a counter | Under a quarter of the greatest term's last place |
+
+use kdrv_dialects::{AtomicKind, BinaryOp, Builder, Predicate, Scalar, UnaryOp, Value};
+
+use super::columns::{Counters, Round};
+
+/// The most rows whose terms fit one bin: 63 bits, less 24 of the fraction and 15 of the shift.
+pub const BINNED_ROWS: usize = 1 << 24;
+pub const BINS: usize = 16;
+const BIN_SHIFT: i64 = 4;
+
+/// The counter that notes the terms which are not finite, and its bits.
+const SPECIALS: usize = 0;
+const POSITIVE_INFINITY: i64 = 1;
+const NEGATIVE_INFINITY: i64 = 2;
+/// The counter of a scaled sum that holds the greatest exponent.
+const TOP: usize = 1;
+
+#[derive(Clone, Copy)]
+pub struct FixedPoint {
+    /// `F32` or `F64`.
+    pub float: Scalar,
+    /// The bits of a term that each counter of a scaled sum takes. A binned sum has none.
+    pub limb: Option<i64>,
+}
+
+/// A float that is `fraction` units of its last place, which `exponent` gives.
+struct Term<'m> {
+    is_negative: Value<'m>,
+    is_finite: Value<'m>,
+    exponent: Value<'m>,
+    fraction: Value<'m>,
+}
+
+impl FixedPoint {
+    /// A scaled sum of at most `2^row_bits` terms.
+    pub fn scaled(float: Scalar, row_bits: i64) -> FixedPoint {
+        FixedPoint { float, limb: Some(62 - row_bits) }
+    }
+
+    /// The bits of the fraction, with the one that is not stored.
+    fn precision(self) -> i64 {
+        if self.float == Scalar::F32 { 24 } else { 53 }
+    }
+
+    fn bias(self) -> i64 {
+        if self.float == Scalar::F32 { 127 } else { 1023 }
+    }
+
+    fn word(self) -> Scalar {
+        if self.float == Scalar::F32 { Scalar::I32 } else { Scalar::I64 }
+    }
+
+    /// Enough that what all rows lose below the last is negligible.
+    fn limbs(self, limb: i64) -> usize {
+        ((self.precision() + (62 - limb) + 2) as usize).div_ceil(limb as usize)
+    }
+
+    pub fn counters(self) -> usize {
+        self.limb.map_or(1 + BINS, |limb| 2 + self.limbs(limb))
+    }
+
+    fn split<'m>(self, b: Builder<'m>, value: Value<'m>) -> Term<'m> {
+        let (bits, int) = (b.bitcast(value, self.word()), |number: i64| b.int(self.word(), number));
+        let (stored, all_ones) = (self.precision() - 1, int(2 * self.bias() + 1));
+        let field = b.and(b.binary(BinaryOp::Shr, bits, int(stored)), all_ones);
+        let leading = b.select(b.cmp(Predicate::Eq, field, int(0)), int(0), int(1 << stored));
+        Term {
+            is_negative: b.cmp(Predicate::Lt, bits, int(0)),
+            is_finite: b.cmp(Predicate::Ne, field, all_ones),
+            exponent: b.cast(b.binary(BinaryOp::Max, field, int(1)), Scalar::I64),
+            fraction: b.cast(b.or(b.and(bits, int((1 << stored) - 1)), leading), Scalar::I64),
+        }
+    }
+
+    pub fn add<'m>(self, b: Builder<'m>, counters: Counters<'m>, value: Value<'m>, round: Round) {
+        let value = b.cast(value, self.float);
+        let Term { is_negative, is_finite, exponent, fraction } = self.split(b, value);
+        let add = |b: Builder<'m>, counter: Value<'m>, amount: Value<'m>| {
+            let signed = b.select(is_negative, b.unary(UnaryOp::Neg, amount), amount);
+            let counts = b.and(is_finite, b.cmp(Predicate::Ne, amount, b.i64(0)));
+            b.when(counts, |b| counters.update_at(b, AtomicKind::Add, counter, signed));
+        };
+        if round == Round::First {
+            b.when(b.not(is_finite), |b| {
+                let infinity = b.select(is_negative, b.i64(NEGATIVE_INFINITY), b.i64(POSITIVE_INFINITY));
+                let both = b.i64(POSITIVE_INFINITY | NEGATIVE_INFINITY);
+                counters.update(
+                    b,
+                    AtomicKind::Or,
+                    SPECIALS,
+                    b.select(b.cmp(Predicate::Ne, value, value), both, infinity),
+                );
+            });
+        }
+        match (self.limb, round) {
+            (None, Round::First) => {
+                let bin = b.binary(BinaryOp::Shr, exponent, b.i64(BIN_SHIFT));
+                let amount = b.binary(BinaryOp::Shl, fraction, b.and(exponent, b.i64((1 << BIN_SHIFT) - 1)));
+                add(b, b.add(bin, b.i64(1)), amount);
+            }
+            (None, Round::Second) => {}
+            (Some(_), Round::First) => b.when(is_finite, |b| counters.update(b, AtomicKind::Max, TOP, exponent)),
+            (Some(limb), Round::Second) => {
+                let below_top = b.sub(counters.read(b, TOP), exponent);
+                for nth in 1..=self.limbs(limb) {
+                    let up = b.sub(b.i64(nth as i64 * limb - self.precision()), below_top);
+                    let down = b.binary(BinaryOp::Shr, fraction, b.unary(UnaryOp::Neg, up));
+                    let moved =
+                        b.select(b.cmp(Predicate::Lt, up, b.i64(0)), down, b.binary(BinaryOp::Shl, fraction, up));
+                    add(b, b.i64((TOP + nth) as i64), b.and(moved, b.i64((1 << limb) - 1)));
+                }
+            }
+        }
+    }
+
+    pub fn total<'m>(self, b: Builder<'m>, counters: Counters<'m>) -> Value<'m> {
+        // The power of two that each counter counts, from the least.
+        let units: Vec<_> = match self.limb {
+            None => (0..BINS).map(|bin| (1 + bin, b.i64(((bin as i64) << BIN_SHIFT) - self.bias() - 23))).collect(),
+            Some(limb) => {
+                let unit = |nth: usize| b.add(counters.read(b, TOP), b.i64(1 - self.bias() - nth as i64 * limb));
+                (1..=self.limbs(limb)).rev().map(|nth| (TOP + nth, unit(nth))).collect()
+            }
+        };
+        let term = |(counter, unit)| self.times_power(b, b.cast(counters.read(b, counter), self.float), unit);
+        let sum = units.into_iter().map(term).fold(b.float(self.float, 0.0), |sum, term| b.add(sum, term));
+        let specials = counters.read(b, SPECIALS);
+        let infinity = |bit: i64, value: f64| {
+            b.select(
+                b.cmp(Predicate::Eq, b.and(specials, b.i64(bit)), b.i64(0)),
+                b.float(self.float, 0.0),
+                b.float(self.float, value),
+            )
+        };
+        let special = b.add(infinity(POSITIVE_INFINITY, f64::INFINITY), infinity(NEGATIVE_INFINITY, f64::NEG_INFINITY));
+        b.select(b.cmp(Predicate::Eq, specials, b.i64(0)), sum, special)
+    }
+
+    /// `value * 2^exponent`, in two steps, as that power may be too small to be a float.
+    fn times_power<'m>(self, b: Builder<'m>, value: Value<'m>, exponent: Value<'m>) -> Value<'m> {
+        let power = |exponent| {
+            let bits = b.binary(BinaryOp::Shl, b.add(exponent, b.i64(self.bias())), b.i64(self.precision() - 1));
+            b.bitcast(b.cast(bits, self.word()), self.float)
+        };
+        let half = b.binary(BinaryOp::Shr, exponent, b.i64(1));
+        b.mul(b.mul(value, power(half)), power(b.sub(exponent, half)))
+    }
+}

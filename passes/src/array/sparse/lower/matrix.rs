@@ -1,0 +1,202 @@
+//! A sparse matrix, as a kernel reads it.
+//!
+//! Nothing has checked a matrix that was already on the device, so each offset and column is clamped as it is read. A
+//! malformed one then gives wrong numbers, but no access outside an array.
+
+use kdrv_dialects::{BinaryOp, Builder, Const, IndexKind, Op, Predicate, Scalar, Value};
+use kdrv_runtime::plan::{Operand, Size};
+
+use crate::array::geometry::THREADS;
+use crate::array::lower::Lowering;
+use crate::array::lower::kernel::{Kernel, Launch};
+use crate::array::sparse::index_of;
+use crate::array::sparse::sizes::capacity;
+
+/// The most rows, columns or entries for which searches count in 32 bits.
+const SMALL: usize = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub struct Matrix<'k, 'm> {
+    pub kernel: &'k Kernel<'k, 'm>,
+    pub value: Value<'m>,
+    /// The type that searches count in. Every method takes and gives `si64`, unless it says otherwise.
+    pub word: Scalar,
+}
+
+/// The most entries that a matrix can store: none, if it has no cells.
+pub fn room<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> Size {
+    Size::product(lowering.shapes.sizes(matrix).iter().map(|size| size.clone().at_most(1)).chain([capacity(matrix)]))
+}
+
+/// How a plan's summary names a matrix.
+pub fn name_of<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> String {
+    match matrix.defining_op() {
+        None => format!("`{}`", lowering.entry.parameters[matrix.position()]),
+        Some(op) if op.name() == "array.union" => {
+            format!("{} or {}", name_of(lowering, op.operand(0)), name_of(lowering, op.operand(1)))
+        }
+        Some(_) => "an earlier result".into(),
+    }
+}
+
+impl<'k, 'm> Matrix<'k, 'm> {
+    pub fn new(kernel: &'k Kernel<'k, 'm>, value: Value<'m>) -> Self {
+        let shapes = &kernel.lowering.shapes;
+        let is_small = shapes.sizes(value).iter().chain([&capacity(value)]).all(|size| shapes.at_most(size, SMALL));
+        Matrix { kernel, value, word: if is_small { Scalar::I32 } else { Scalar::I64 } }
+    }
+
+    fn part(self, position: usize, element: Scalar) -> Value<'m> {
+        self.kernel.array(self.kernel.lowering.parts(self.value).swap_remove(position), element, 1)
+    }
+
+    pub fn offsets(self) -> Value<'m> {
+        self.part(0, index_of(self.value))
+    }
+
+    pub fn columns(self) -> Value<'m> {
+        self.part(1, index_of(self.value))
+    }
+
+    pub fn values(self) -> Value<'m> {
+        self.part(2, self.value.element())
+    }
+
+    pub fn extent(self, b: Builder<'m>, axis: usize) -> Value<'m> {
+        self.kernel.size(b, &self.kernel.lowering.shapes.sizes(self.value)[axis])
+    }
+
+    fn room(self, b: Builder<'m>) -> Value<'m> {
+        self.kernel.size(b, &room(self.kernel.lowering, self.value))
+    }
+
+    /// An integer of any type, brought into `0..=most`.
+    pub fn within(self, b: Builder<'m>, index: Value<'m>, most: Value<'m>) -> Value<'m> {
+        let (index, most) = (b.cast(index, self.word), b.cast(most, self.word));
+        b.cast(b.binary(BinaryOp::Max, b.binary(BinaryOp::Min, index, most), b.int(self.word, 0)), Scalar::I64)
+    }
+
+    /// The position of a row's first entry.
+    pub fn offset(self, b: Builder<'m>, row: Value<'m>) -> Value<'m> {
+        self.within(b, b.load(self.offsets(), &[row]), self.room(b))
+    }
+
+    /// The positions at which a row starts and ends.
+    pub fn span(self, b: Builder<'m>, row: Value<'m>) -> (Value<'m>, Value<'m>) {
+        let start = self.offset(b, row);
+        (start, b.binary(BinaryOp::Max, start, self.offset(b, b.add(row, b.i64(1)))))
+    }
+
+    /// How many entries it stores.
+    pub fn count(self, b: Builder<'m>) -> Value<'m> {
+        let has_room = b.cmp(Predicate::Gt, self.room(b), b.i64(0));
+        b.if_else(has_room, |b| vec![self.offset(b, self.extent(b, 0))], |b| vec![b.i64(0)])[0]
+    }
+
+    /// The row of each position, which is one of the `count` from `first`.
+    pub fn rows_of(
+        self,
+        b: Builder<'m>,
+        positions: &[Value<'m>],
+        first: Value<'m>,
+        count: Value<'m>,
+    ) -> Vec<Value<'m>> {
+        let positions: Vec<_> = positions.iter().map(|&position| b.cast(position, self.word)).collect();
+        self.last_where(b, first, count, positions.len(), |b, which, row| {
+            b.cmp(Predicate::Le, b.cast(b.load(self.offsets(), &[row]), self.word), positions[which])
+        })
+    }
+
+    /// The position that a cell has or would have, and whether it is stored.
+    pub fn find(self, b: Builder<'m>, row: Value<'m>, column: Value<'m>) -> (Value<'m>, Value<'m>) {
+        let (start, end) = self.span(b, row);
+        let compare = |b: Builder<'m>, predicate, position| {
+            b.cmp(predicate, b.cast(b.load(self.columns(), &[position]), self.word), b.cast(column, self.word))
+        };
+        let position =
+            b.add(start, self.leading(b, b.sub(end, start), |b, at| compare(b, Predicate::Lt, b.add(start, at))));
+        let is_inside = b.cmp(Predicate::Lt, position, end);
+        (position, b.if_else(is_inside, |b| vec![compare(b, Predicate::Eq, position)], |b| vec![b.bool(false)])[0])
+    }
+
+    /// A cell, and whether it is stored.
+    pub fn look_up(self, b: Builder<'m>, row: Value<'m>, column: Value<'m>) -> (Value<'m>, Value<'m>) {
+        let (position, is_stored) = self.find(b, row, column);
+        let zero = |b: Builder<'m>| vec![b.constant(self.value.element(), Const::Int(0))];
+        (b.if_else(is_stored, |b| vec![b.load(self.values(), &[position])], zero)[0], is_stored)
+    }
+
+    /// How many of `count` cells are stored before the first that is not. It looks at each in turn.
+    pub fn leading_stored(
+        self,
+        b: Builder<'m>,
+        count: Value<'m>,
+        cell: impl FnOnce(Builder<'m>, Value<'m>) -> [Value<'m>; 2],
+    ) -> Value<'m> {
+        let body = b.nested(&[Scalar::I64.into(); 2]);
+        let number = body.block().arguments()[0];
+        let [row, column] = cell(body, number);
+        let is_stored = self.find(body, row, column).1;
+        let next = [body.add(number, body.cast(is_stored, Scalar::I64))];
+        b.for_([b.i64(0), count, b.i64(1)], &[b.i64(0)], (body.block(), &next), Some(body.not(is_stored)))[0]
+    }
+
+    /// For how many numbers from 0 to below `count` a test holds, which holds of those and no later ones.
+    pub fn leading(
+        self,
+        b: Builder<'m>,
+        count: Value<'m>,
+        holds: impl Fn(Builder<'m>, Value<'m>) -> Value<'m>,
+    ) -> Value<'m> {
+        self.last_where(b, b.i64(0), b.add(count, b.i64(1)), 1, |b, _, at| holds(b, b.sub(at, b.i64(1))))[0]
+    }
+
+    /// Several binary searches in step. Each gives the last of `count` numbers from `first` of which its test holds;
+    /// `first` itself is not tested.
+    fn last_where(
+        self,
+        b: Builder<'m>,
+        first: Value<'m>,
+        count: Value<'m>,
+        searches: usize,
+        holds: impl Fn(Builder<'m>, usize, Value<'m>) -> Value<'m>,
+    ) -> Vec<Value<'m>> {
+        let types = vec![self.word.into(); 1 + searches];
+        let (test, body) = (b.nested(&types), b.nested(&types));
+        let (tested, carried) = (test.block().arguments(), body.block().arguments());
+        let goes_on = test.cmp(Predicate::Gt, tested[0], test.int(self.word, 1));
+        let half = body.binary(BinaryOp::Shr, carried[0], body.int(self.word, 1));
+        let step = |which: usize| {
+            let middle = body.add(carried[1 + which], half);
+            body.select(holds(body, which, body.cast(middle, Scalar::I64)), middle, carried[1 + which])
+        };
+        let next: Vec<_> = [body.sub(carried[0], half)].into_iter().chain((0..searches).map(step)).collect();
+        let start = [vec![b.cast(count, self.word)], vec![b.cast(first, self.word); searches]].concat();
+        let found = b.while_(&start, (test.block(), &tested), goes_on, (body.block(), &next));
+        found[1..].iter().map(|&each| b.cast(each, Scalar::I64)).collect()
+    }
+}
+
+/// Launches a kernel that runs `body` for each number below `count`, in a thread of its own.
+pub fn for_each<'m>(
+    lowering: &Lowering<'m>,
+    op: Op<'m>,
+    count: Size,
+    summary: String,
+    body: impl FnOnce(&Kernel<'_, 'm>, Builder<'m>, Value<'m>),
+) {
+    let kernel = Kernel::new(lowering, op);
+    let (b, index) = (kernel.b, kernel.b.index(IndexKind::Global, 0));
+    b.when(b.cmp(Predicate::Lt, index, kernel.size(b, &count)), |b| body(&kernel, b, index));
+    kernel.launch(Launch::new(count.over(THREADS), THREADS, summary));
+}
+
+/// Launches a kernel that zeroes an array of one axis.
+pub fn clear<'m>(lowering: &Lowering<'m>, op: Op<'m>, array: Operand, element: Scalar, count: Size) {
+    let kernel = Kernel::new(lowering, op);
+    let (b, index) = (kernel.b, kernel.b.index(IndexKind::Global, 0));
+    b.when(b.cmp(Predicate::Lt, index, kernel.size(b, &count)), |b| {
+        b.store(b.constant(element, Const::Int(0)), kernel.array(array, element, 1), &[index]);
+    });
+    kernel.launch(Launch { is_plain: true, ..Launch::new(count.over(THREADS), THREADS, "clears an array".into()) });
+}

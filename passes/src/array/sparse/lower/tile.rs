@@ -1,0 +1,125 @@
+//! The neighbouring entries that one warp takes.
+
+use std::cell::OnceCell;
+
+use kdrv_dialects::{BinaryOp, Builder, Op, Predicate, Scalar, Value};
+use kdrv_runtime::plan::{Operand, Size};
+
+use super::matrix::{Matrix, for_each, name_of, room};
+use crate::array::geometry::{THREADS, WARP};
+use crate::array::lower::Lowering;
+use crate::array::lower::kernel::Kernel;
+use crate::array::lower::threads::{Counting, thread};
+
+/// The entries of one thread.
+pub const RUN: usize = 8;
+/// The entries of one warp.
+pub const TILE: usize = RUN * WARP;
+const TILES_IN_BLOCK: usize = THREADS / WARP;
+/// Where the first row of each tile is kept, once found: after the matrix's own parts.
+const FIRST_ROWS: usize = 4;
+
+/// Whatever is first asked for is computed at the top level of the kernel, where every thread comes. A thread past the
+/// end repeats the last entry.
+pub struct Tile<'k, 'm> {
+    pub matrix: Matrix<'k, 'm>,
+    op: Op<'m>,
+    pub number: Value<'m>,
+    pub lane: Value<'m>,
+    /// Whether each of the thread's entries exists.
+    pub inside: Vec<Value<'m>>,
+    /// Where each is, or would be.
+    pub positions: Vec<Value<'m>>,
+    last: Value<'m>,
+    rows: OnceCell<Vec<Value<'m>>>,
+    columns: OnceCell<Vec<Value<'m>>>,
+    values: OnceCell<Vec<Value<'m>>>,
+}
+
+/// The blocks that cover a matrix's entries.
+pub fn blocks<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> Size {
+    room(lowering, matrix).over(TILE * TILES_IN_BLOCK)
+}
+
+pub fn tiles<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> Size {
+    blocks(lowering, matrix).times(TILES_IN_BLOCK)
+}
+
+impl<'k, 'm> Tile<'k, 'm> {
+    /// The tile of this warp of block number `block`. `op` gives the source line.
+    pub fn new(kernel: &'k Kernel<'k, 'm>, op: Op<'m>, matrix: Value<'m>, block: Value<'m>) -> Self {
+        let (b, matrix) = (kernel.b, Matrix::new(kernel, matrix));
+        let ((warp, lane), count) = (b.div_mod(thread(b), b.count_of(WARP)), matrix.count(b));
+        let run = b.scaled(block, THREADS, thread(b));
+        let positions: Vec<_> = (0..RUN).map(|entry| b.scaled(run, RUN, b.count_of(entry))).collect();
+        let is_inside = |&position| b.cmp(Predicate::Lt, b.cast(position, matrix.word), b.cast(count, matrix.word));
+        let (inside, last) = (positions.iter().map(is_inside).collect(), b.clamped(count, count).0);
+        let (number, (rows, columns, values)) = (b.scaled(block, TILES_IN_BLOCK, warp), Default::default());
+        Tile { matrix, op, number, lane, inside, positions, last, rows, columns, values }
+    }
+
+    fn clamped(&self, b: Builder<'m>) -> Vec<Value<'m>> {
+        self.positions.iter().map(|&position| self.matrix.within(b, position, self.last)).collect()
+    }
+
+    /// The accesses of a whole run have no guards between them, so they merge.
+    fn load(&self, array: Value<'m>) -> Vec<Value<'m>> {
+        let at = |b: Builder<'m>, positions: &[Value<'m>]| positions.iter().map(|&at| b.load(array, &[at])).collect();
+        self.matrix.kernel.b.if_else(self.inside[RUN - 1], |b| at(b, &self.positions), |b| at(b, &self.clamped(b)))
+    }
+
+    /// Stores a value for each entry that exists.
+    pub fn store(&self, values: &[Value<'m>], array: Value<'m>) {
+        let store = |b: Builder<'m>, entry: usize| _ = b.store(values[entry], array, &[self.positions[entry]]);
+        let all = |b| {
+            (0..RUN).for_each(|entry| store(b, entry));
+            Vec::new()
+        };
+        self.matrix.kernel.b.if_else(self.inside[RUN - 1], all, |b| {
+            (0..RUN - 1).for_each(|entry| b.when(self.inside[entry], |b| store(b, entry)));
+            Vec::new()
+        });
+    }
+
+    pub fn values(&self) -> &[Value<'m>] {
+        self.values.get_or_init(|| self.load(self.matrix.values()))
+    }
+
+    pub fn columns(&self) -> &[Value<'m>] {
+        self.columns.get_or_init(|| {
+            let (b, matrix) = (self.matrix.kernel.b, self.matrix);
+            let last = b.sub(matrix.extent(b, 1), b.i64(1));
+            self.load(matrix.columns()).into_iter().map(|column| matrix.within(b, column, last)).collect()
+        })
+    }
+
+    pub fn rows(&self) -> &[Value<'m>] {
+        self.rows.get_or_init(|| {
+            let (kernel, b) = (self.matrix.kernel, self.matrix.kernel.b);
+            let firsts = kernel.array(self.first_rows(), self.matrix.word, 1);
+            let [first, next] = [0, 1].map(|ahead| b.load(firsts, &[b.add(self.number, b.i64(ahead))]));
+            let count = b.add(b.sub(next, first), b.int(self.matrix.word, 1));
+            self.matrix.rows_of(b, &self.positions, first, count)
+        })
+    }
+
+    /// The row in which each tile starts, which bounds the searches of its entries. One kernel finds them for all passes.
+    fn first_rows(&self) -> Operand {
+        let (lowering, value) = (self.matrix.kernel.lowering, self.matrix.value);
+        let mut parts = lowering.parts(value);
+        if parts.len() == FIRST_ROWS {
+            let count = tiles(lowering, value).plus(room(lowering, value).at_most(1));
+            parts.push(lowering.buffer(self.matrix.word, vec![count.clone()]));
+            let summary = format!("finds the row of every {TILE}th entry of {}", name_of(lowering, value));
+            for_each(lowering, self.op, count, summary, |kernel, b, tile| {
+                let matrix = Matrix::new(kernel, value);
+                let position = b.clamped(b.mul(tile, b.count_of(TILE)), matrix.count(b)).0;
+                let rows = b.binary(BinaryOp::Max, matrix.extent(b, 0), b.i64(1));
+                let row = matrix.rows_of(b, &[position], b.int(Scalar::I64, 0), rows)[0];
+                b.store(b.cast(row, matrix.word), kernel.array(parts[FIRST_ROWS].clone(), matrix.word, 1), &[tile]);
+            });
+            lowering.put(value, parts.clone());
+        }
+        parts.swap_remove(FIRST_ROWS)
+    }
+}

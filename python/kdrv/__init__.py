@@ -1,10 +1,11 @@
 """Numba's CUDA kernels, tuned as they are launched: `from kdrv import cuda, float32`."""
 
 from kdrv import _kdrv, config, cuda, errors, types
+from kdrv._fuse import fuse
 from kdrv.types import *  # noqa: F403
 
 __version__ = _kdrv.VERSION
-__all__ = ["config", "cuda", "errors", "install", "literal_unroll", "types"]
+__all__ = ["config", "cuda", "errors", "fuse", "install", "literal_unroll", "types"]
 __all__ += types.__all__
 
 literal_unroll = cuda.literal_unroll

@@ -16,6 +16,7 @@ mod queue;
 mod resolve;
 mod storage;
 mod stream;
+mod trace;
 mod whole;
 
 use pyo3::prelude::*;
@@ -31,6 +32,7 @@ mod _kdrv {
         launcher::Launcher,
         overloads::{Overloads, check_options, normalized_signature},
         stream::{Event, Stream},
+        trace::{Trace, Traced},
         whole::ArrayFunction,
     };
 

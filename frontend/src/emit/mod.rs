@@ -37,6 +37,7 @@ use kdrv_runtime::{ArgType, Signature};
 
 use self::flow::{Exit, Tail};
 use self::instances::Instance;
+pub(crate) use self::numeric::{Term, libdevice_formula, ufunc_formula};
 use self::value::{GroupKind, Leaf, Number, Shape, Value};
 use crate::Function;
 use crate::form::Uses;

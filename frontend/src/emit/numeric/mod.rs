@@ -3,6 +3,7 @@
 mod builtins;
 mod cmath;
 mod complex;
+mod formulas;
 mod half;
 mod libdevice;
 mod math;
@@ -21,7 +22,8 @@ use super::Emitter;
 use super::call::Call;
 use super::value::{Number, Value};
 use crate::Object;
-use term::Term;
+pub(crate) use formulas::{libdevice_formula, ufunc_formula};
+pub(crate) use term::Term;
 
 #[derive(Clone, Copy)]
 enum Function {

@@ -1,0 +1,112 @@
+"""What a trace leaves: the work that each later call repeats on the host, and the function that it then runs."""
+
+import dataclasses
+import functools
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from kdrv import _kdrv
+from kdrv.cuda._array import DeviceNDArray
+
+# A function, and the slots that hold its arguments. Its result fills the next slot.
+Step = tuple[Callable[..., Any], Sequence[int]]
+# A namespace, one of its names, and what that held.
+Watch = tuple[Any, str, object]
+
+
+class Changed(Exception):
+    """A value that the traced function depended on is another in this call."""
+
+
+@dataclasses.dataclass(slots=True)
+class Recipe:
+    steps: list[Step]
+    globals: list[Watch]
+    cells: list[tuple[types.CellType, object]]
+    function: _kdrv.ArrayFunction | None
+    # The slot of each of the function's arguments, and those of the sparse matrices among them.
+    sources: list[int]
+    matrices: list[int]
+    on_device: bool
+    # Gives what the traced function returned, from the results and the slots.
+    assemble: Callable[[list[Any], list[Any]], Any]
+
+    def replay(self, leaves: list[Any]) -> list[Any] | None:
+        """The slots of a call, unless the function must be traced again. That also reports any error properly."""
+        slots = leaves.copy()
+        try:
+            for names, name, value in self.globals:
+                if names[name] is not value:
+                    return None
+            for cell, value in self.cells:
+                if cell.cell_contents is not value:
+                    return None
+            for step, operands in self.steps:
+                slots.append(step(*[slots[at] for at in operands]))
+        except Exception:
+            return None
+        return slots
+
+    def arguments(self, slots: list[Any]) -> tuple[Any, ...]:
+        return tuple([slots[at] for at in self.sources])
+
+    def run(self, slots: list[Any]) -> Any:
+        results = self.function.call(self.arguments(slots), 0) if self.function else []
+        deliver = DeviceNDArray._wrap if self.on_device else _to_host
+        if not self.matrices:
+            return self.assemble([deliver(result) for result in results], slots)
+
+        from kdrv import _sparse
+
+        results = _sparse.results(results, [slots[at] for at in self.matrices])
+        return self.assemble([deliver(one) if isinstance(one, _kdrv.Array) else one for one in results], slots)
+
+
+def _to_host(array: _kdrv.Array) -> Any:
+    host = DeviceNDArray._wrap(array).copy_to_host()
+    return host if host.ndim else host[()]
+
+
+def outer_values(function: object) -> tuple[list[Watch], list[tuple[types.CellType, object]]]:
+    """The globals and the closure cells that a function names, and those of the helpers that it names."""
+    names: list[Watch] = []
+    cells: list[tuple[types.CellType, object]] = []
+    pending, seen = [function], set()
+    while pending:
+        current = pending.pop()
+        if id(current) in seen:
+            continue
+        seen.add(id(current))
+        if isinstance(current, functools.partial):
+            pending.append(current.func)
+        elif isinstance(current, types.MethodType):
+            pending.append(current.__func__)
+        elif type(current).__module__ == "kdrv._fuse":
+            pending.append(getattr(current, "__wrapped__", None))
+        elif isinstance(current, types.FunctionType) and not _is_library(current):
+            space = current.__globals__
+            own = [(space, name, space[name]) for name in set(_names_in(current.__code__)) if name in space]
+            held = [(cell, cell.cell_contents) for cell in current.__closure__ or () if _is_filled(cell)]
+            names, cells = names + own, cells + held
+            pending += [watched[-1] for watched in (*own, *held)]
+    return names, cells
+
+
+def _is_filled(cell: types.CellType) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return False
+    return True
+
+
+def _is_library(function: types.FunctionType) -> bool:
+    return (function.__module__ or "").partition(".")[0] in ("numpy", "scipy", "kdrv")
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)

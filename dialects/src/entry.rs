@@ -36,12 +36,15 @@ pub struct KernelOptions {
     /// The most threads of a block, then the least blocks of a multiprocessor, then the most blocks of a cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub launch_bounds: Vec<u32>,
+    /// The percentage of a multiprocessor's shared memory to prefer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub carveout: Option<u8>,
 }
 
 impl Default for KernelOptions {
     fn default() -> KernelOptions {
         let (fastmath, pipeline, debug, lineinfo, boundscheck, weak_literals) = Default::default();
-        let (max_registers, launch_bounds) = Default::default();
+        let (max_registers, launch_bounds, carveout) = Default::default();
         KernelOptions {
             fastmath,
             pipeline,
@@ -52,6 +55,7 @@ impl Default for KernelOptions {
             weak_literals,
             max_registers,
             launch_bounds,
+            carveout,
         }
     }
 }

@@ -6,11 +6,12 @@ use std::{
 };
 
 use kdrv_dialects::{Context, Diagnostic, KernelOptions, Module};
-use kdrv_frontend::{Function, Uses};
+use kdrv_frontend::{Declared, Function, Kind, Uses};
 use kdrv_runtime::Signature;
 
 use crate::{
     Compiler, Error, ForeignCode, Linkage, Source, Stage,
+    array::from_file,
     compiler::Selection,
     unit::{TUNED_SUFFIX, Unit},
 };
@@ -19,7 +20,7 @@ use crate::{
 const RESERVED: &[&str] = &["_", "WARP_SZ", "function_name", "inlined_at", "vprintf", "malloc", "free", "__assertfail"];
 
 pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
-    let mut kernels = kdrv_frontend::read_kernels(&source.name, &source.text)?;
+    let mut kernels = kdrv_frontend::read_functions(&source.name, &source.text, compiler.kernel.as_deref())?;
     let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
     if let Some(sole) = compiler.sole_kernel(source, &names, selection)?.map(str::to_owned) {
         kernels.retain(|kernel| kernel.name == sole);
@@ -30,7 +31,16 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
     let (mut skipped, mut linkages) = (Vec::new(), HashMap::<_, Linkage>::new());
     for kernel in &kernels {
         let declared = kernel.declared.clone()?;
-        let signatures = compiler.signature.clone().map_or(declared.signatures, |signature| vec![signature]);
+        if declared.kind != Kind::Kernel {
+            let emitted =
+                from_file::emit(compiler, &module, kernel, &declared, selection, || symbols.next(&kernel.name))?;
+            skipped.extend(emitted.is_empty().then(|| kernel.name.clone()));
+            for uses in &emitted {
+                link(linkages.entry(kernel.name.clone()).or_default(), source, &declared, uses)?;
+            }
+            continue;
+        }
+        let signatures = compiler.signature.clone().map_or(declared.signatures.clone(), |signature| vec![signature]);
         let signatures = selection.narrow(&kernel.name, signatures)?;
         if signatures.is_empty() {
             skipped.push(kernel.name.clone());
@@ -38,16 +48,7 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
         for signature in &signatures {
             let symbol = symbols.next(&kernel.name);
             let uses = kdrv_frontend::emit_kernel(&module, &kernel.function, signature, &declared.options, &symbol)?;
-            let linkage = linkages.entry(kernel.name.clone()).or_default();
-            let mut files = declared.link.clone();
-            let declarations = uses.foreign.iter().filter_map(|handle| handle.downcast_ref::<(Vec<String>, bool)>());
-            for (own_files, cooperative) in declarations {
-                files.extend_from_slice(own_files);
-                linkage.cooperative |= cooperative;
-            }
-            for file in &files {
-                linkage.add(ForeignCode::named_in(&source.name, file)?);
-            }
+            link(linkages.entry(kernel.name.clone()).or_default(), source, &declared, &uses)?;
             // A factory's kernel goes by the name that the file binds it to, not by that of its `def`.
             if let Some(op) = module.symbol(&symbol) {
                 op.set_entry(&kdrv_dialects::Entry { name: kernel.name.clone(), ..op.entry()? });
@@ -58,6 +59,20 @@ pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_
         return Err(missing_signature(&kernels[0], kernels.len() > 1).into());
     }
     Ok(Unit { skipped, linkages, ..finish(compiler, module)? })
+}
+
+/// Adds the files that a decorator names, and those of the foreign functions that its function calls.
+fn link(linkage: &mut Linkage, source: &Source, declared: &Declared, uses: &Uses) -> Result<(), Error> {
+    let mut files = declared.link.clone();
+    let declarations = uses.foreign.iter().filter_map(|handle| handle.downcast_ref::<(Vec<String>, bool)>());
+    for (own_files, cooperative) in declarations {
+        files.extend_from_slice(own_files);
+        linkage.cooperative |= cooperative;
+    }
+    for file in &files {
+        linkage.add(ForeignCode::named_in(&source.name, file)?);
+    }
+    Ok(())
 }
 
 pub(crate) fn emit(

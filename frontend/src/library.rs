@@ -40,7 +40,7 @@ const ALIASES: [(&str, &str); 10] = [
 ];
 
 /// The top-level modules that [`import`] knows.
-const PACKAGES: [&str; 8] = ["numba", "kdrv", "math", "cmath", "numpy", "operator", "_operator", "builtins"];
+const PACKAGES: [&str; 9] = ["numba", "kdrv", "math", "cmath", "numpy", "scipy", "operator", "_operator", "builtins"];
 
 /// Names that exist, so that they are not taken for misspellings, although a kernel cannot use them.
 const OTHER_NAMES: [(&str, &str); 3] = [

@@ -128,8 +128,10 @@ pub struct Foreign {
 /// A signature that a decorator declares.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prototype {
-    pub(crate) parameters: Signature,
-    pub(crate) result: Option<ArgType>,
+    /// The types that it takes.
+    pub parameters: Signature,
+    /// `None` for `void`.
+    pub result: Option<ArgType>,
 }
 
 impl Prototype {

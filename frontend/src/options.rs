@@ -5,11 +5,11 @@ use kdrv_dialects::KernelOptions;
 use crate::object::Object;
 use crate::{host, library};
 
-const KEYWORDS: &str =
-    "fastmath pipeline fma debug lineinfo boundscheck opt literals link device launch_bounds max_registers";
+const KEYWORDS: &str = "fastmath pipeline fma debug lineinfo boundscheck opt literals link device launch_bounds \
+                        max_registers shared_memory_carveout";
 
 /// Numba's keywords that change no result, so that kdrv is free to ignore them.
-const HINTS: &str = "inline forceinline cache lto shared_memory_carveout nogil nopython";
+const HINTS: &str = "inline forceinline cache lto nogil nopython";
 
 const FASTMATH_FLAGS: [&str; 8] = ["fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"];
 
@@ -45,6 +45,9 @@ pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Re
             options.launch_bounds = (bounds.filter(|bounds| matches!(bounds[..], [..=1024, ..]) && bounds.len() <= 3))
                 .ok_or_else(|| wrong("1 to 1024 threads, or a tuple of that and one or two numbers of blocks"))?;
         }
+        ("shared_memory_carveout", _) => {
+            options.carveout = carveout(value).ok_or_else(|| wrong("a percentage, \"MaxL1\" or \"MaxShared\""))?
+        }
         ("literals", Object::Str(rule)) if matches!(&**rule, "weak" | "strong") => {
             options.weak_literals = **rule == *"weak"
         }
@@ -58,6 +61,20 @@ pub fn set_option(options: &mut KernelOptions, name: &str, value: &Object) -> Re
         }
     }
     Ok(())
+}
+
+/// A percentage, or none for the driver's choice.
+fn carveout(value: &Object) -> Option<Option<u8>> {
+    match value {
+        Object::None | Object::Int(-1) => Some(None),
+        Object::Str(name) => match &*name.to_lowercase() {
+            "default" => Some(None),
+            "maxl1" => Some(Some(0)),
+            "maxshared" => Some(Some(100)),
+            _ => None,
+        },
+        _ => count(value).filter(|&percent| percent <= 100).map(|percent| Some(percent as u8)),
+    }
 }
 
 fn count(value: &Object) -> Option<u32> {

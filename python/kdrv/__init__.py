@@ -2,10 +2,11 @@
 
 from kdrv import _kdrv, config, cuda, errors, types
 from kdrv._fuse import fuse
+from kdrv.cuda import guvectorize, vectorize
 from kdrv.types import *  # noqa: F403
 
 __version__ = _kdrv.VERSION
-__all__ = ["config", "cuda", "errors", "fuse", "install", "literal_unroll", "types"]
+__all__ = ["config", "cuda", "errors", "fuse", "guvectorize", "install", "literal_unroll", "types", "vectorize"]
 __all__ += types.__all__
 
 literal_unroll = cuda.literal_unroll

@@ -49,6 +49,29 @@ _GATHERED: dict[str, dict[str, str]] = {
 _GATHERED_WITHOUT_NUMBA = {"numba.core": {}, "numba.np": {}, "numba.np.numpy_support": _NUMPY_SUPPORT}
 
 
+def _by_target(name: str) -> Callable[..., Any]:
+    """Numba's decorator of that name, which is kdrv's for `target="cuda"`."""
+
+    def decorator(*args: Any, **options: Any) -> Any:
+        if options.get("target") == "cuda":
+            return getattr(kdrv, name)(*args, **options)
+        try:
+            theirs = importlib.import_module("numba.np.ufunc")
+        except ModuleNotFoundError as error:
+            if error.name != "numba.np.ufunc":
+                raise
+            message = f'`numba.{name}` compiles for the CPU unless given target="cuda": add that, or `pip install numba`'
+            raise ImportError(message) from None
+        return getattr(theirs, name)(*args, **options)
+
+    decorator.__name__ = decorator.__qualname__ = name
+    return decorator
+
+
+# What `numba` has of ours, whether it is the real one or not.
+_OWN_NAMES = {"cuda": kdrv.cuda, "vectorize": _by_target("vectorize"), "guvectorize": _by_target("guvectorize")}
+
+
 def install() -> None:
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):
         return
@@ -156,7 +179,7 @@ def _stand_in() -> ModuleType:
 
     numba = _package("numba", missing)
     names = {name: getattr(kdrv, name) for name in kdrv.__all__ if name != "install"}
-    names |= {"carray": kdrv.cuda.carray, "farray": kdrv.cuda.farray}
+    names |= {"carray": kdrv.cuda.carray, "farray": kdrv.cuda.farray, **_OWN_NAMES}
     names |= {name: getattr(kdrv.errors, name) for name in kdrv.errors.__all__ if name.startswith(("Numba", "Typing"))}
     vars(numba).update(names, __all__=list(names), __version__=f"{kdrv.__version__}+kdrv")
     return numba
@@ -176,7 +199,7 @@ class _Deferred:
     def exec_module(self, module: ModuleType) -> None:
         self._module = module
         module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
-        vars(module).update(cuda=kdrv.cuda, __getattr__=self._attribute)
+        vars(module).update(_OWN_NAMES, __getattr__=self._attribute)
 
     def load_for(self, submodule: str) -> ModuleType:
         self._load()
@@ -204,8 +227,8 @@ class _Deferred:
 
 
 def _adapt(numba: ModuleType) -> None:
-    """Gives the real Numba our `cuda`, and has its switches set ours."""
-    vars(numba)["cuda"] = kdrv.cuda
+    """Gives the real Numba our `cuda` and our ufuncs, and has its switches set ours."""
+    vars(numba).update(_OWN_NAMES)
     theirs = sys.modules.get("numba.core.config")
     if theirs is not None and theirs is not config:
         theirs.__class__ = _ForwardingConfig

@@ -98,12 +98,13 @@ def results(flat: Sequence[Any], matrices: Sequence[Matrix], stream: Any = 0) ->
     A sparse result has the class of the first matrix on the device, or else of the first.
     """
     model = next((matrix for matrix in matrices if matrix.on_device), matrices[0])
+    counts = {matrix.parts[0].data.ptr: len(matrix.parts[1]) for matrix in matrices if matrix.on_device}
     pending, joined = list(flat), []
     while pending:
         last = pending.pop()
         if isinstance(last, int):
             parts, pending = pending[-3:], pending[:-3]
-            last = _on_device(parts, last, model, matrices) if model.on_device else _on_host(parts, last, model, stream)
+            last = _on_device(parts, last, model, counts) if model.on_device else _on_host(parts, last, model, stream)
         joined.append(last)
     return joined[::-1]
 
@@ -117,21 +118,33 @@ def _on_host(parts: list[_kdrv.Array], width: int, model: Matrix, stream: Any) -
     return _assembled(model, offsets, columns[: offsets[-1]], values[: offsets[-1]], width)
 
 
-def _on_device(parts: list[_kdrv.Array], width: int, model: Matrix, matrices: Sequence[Matrix]) -> Any:
-    cupy = sys.modules["cupy"]
-    offsets, columns, values = (cupy.asarray(DeviceNDArray._wrap(part)) for part in parts)
+def _on_device(parts: list[_kdrv.Array], width: int, model: Matrix, counts: dict[int, int]) -> Any:
+    """`counts` has the entries of each pattern that a matrix already owns, by the address of its offsets."""
+    offsets, columns, values = map(_for_cupy, parts)
     values = values.astype(np.float32) if values.dtype == np.float16 else values
     if values.dtype.kind in "iu":
         raise TypeError(f"CuPy has no sparse matrices of {values.dtype}: convert the result with `astype`")
+    if (count := counts.get(parts[0].location)) is not None:
+        # A matrix's methods change its pattern in place.
+        return _assembled(model, offsets.copy(), columns[:count].copy(), values[:count], width)
     # The union of two patterns has room for both, and only the device knows how much of it is used.
-    if not any(matrix.on_device and matrix.parts[0].data.ptr == parts[0].address for matrix in matrices):
-        count = int(offsets[-1])
-        columns, values = columns[:count], values[:count]
-    # Arguments and results may have one pattern, and a matrix's methods change theirs in place.
-    return _assembled(model, offsets.copy(), columns.copy(), values, width)
+    count = counts[parts[0].location] = int(offsets[-1])
+    return _assembled(model, offsets, columns[:count], values[:count], width)
+
+
+def _for_cupy(part: _kdrv.Array) -> Any:
+    cupy, array = sys.modules["cupy"], DeviceNDArray._wrap(part)
+    if cupy.cuda.get_current_stream().ptr or not array.size or not array.is_c_contiguous():
+        return cupy.asarray(array)
+    # Exported memory is not reused until the device has been waited for, so a loop would allocate afresh each time.
+    # This is reused once the default stream has passed the point where it was dropped, as CuPy's own would be.
+    memory = cupy.cuda.UnownedMemory(part.location, array.nbytes, array)
+    return cupy.ndarray(array.shape, array.dtype, cupy.cuda.MemoryPointer(memory, 0))
 
 
 def _assembled(model: Matrix, offsets: Any, columns: Any, values: Any, width: int) -> Any:
-    matrix = model.family((values, columns, offsets), shape=(len(offsets) - 1, width))
+    # Given the parts, CuPy's constructor would wait for the device to check them.
+    matrix = model.family((len(offsets) - 1, width), dtype=values.dtype)
+    matrix.indptr, matrix.indices, matrix.data = offsets, columns, values
     matrix.has_canonical_format = True
     return matrix

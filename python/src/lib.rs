@@ -17,6 +17,7 @@ mod resolve;
 mod storage;
 mod stream;
 mod trace;
+mod ufunc;
 mod whole;
 
 use pyo3::prelude::*;
@@ -33,6 +34,7 @@ mod _kdrv {
         overloads::{Overloads, check_options, normalized_signature},
         stream::{Event, Stream},
         trace::{Trace, Traced},
+        ufunc::{UfuncBody, core_ranks},
         whole::ArrayFunction,
     };
 

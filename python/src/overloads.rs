@@ -212,7 +212,7 @@ impl Overloads {
         let (kernel, uses) = compiler.define(&function, &signature, &self.options).or_raise()?;
 
         let held = |handle: &Handle| resolve::held(py, handle).expect("the resolver makes every handle").unbind();
-        let (linkage, has_source) = self.linkage(py, uses.foreign.iter().map(held).collect())?;
+        let (linkage, has_source) = linkage(py, &self.link, uses.foreign.iter().map(held).collect())?;
         let kernel = kernel.linked_with(linkage);
         if has_source {
             compiled::check_links(py, &kernel)?;
@@ -231,18 +231,6 @@ impl Overloads {
             overloads.push(new.clone());
             new.clone()
         }))
-    }
-
-    /// What is linked, and whether any of it is CUDA C++.
-    fn linkage(&self, py: Python<'_>, declarations: Vec<Py<PyAny>>) -> PyResult<(Linkage, bool)> {
-        let gathered = py.import("kdrv.cuda._foreign")?.call_method1("gather", (&self.link, declarations))?;
-        let (files, cooperative, header_folders): (Vec<File>, _, _) = gathered.extract()?;
-        let (mut linkage, has_source) = (Linkage::default(), files.iter().any(|file| file.1 == "cu"));
-        (linkage.cooperative, linkage.header_folders) = (cooperative, header_folders);
-        for (name, extension, bytes) in files {
-            linkage.add(ForeignCode::new(name, &extension, bytes.as_bytes()).or_raise()?);
-        }
-        Ok((linkage, has_source))
     }
 
     fn convert<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Arguments<'py>> {
@@ -266,6 +254,22 @@ impl Overloads {
         }
         Ok(arguments)
     }
+}
+
+/// What is linked, and whether any of it is CUDA C++.
+pub(crate) fn linkage(
+    py: Python<'_>,
+    link: &Option<Py<PyAny>>,
+    declarations: Vec<Py<PyAny>>,
+) -> PyResult<(Linkage, bool)> {
+    let gathered = py.import("kdrv.cuda._foreign")?.call_method1("gather", (link, declarations))?;
+    let (files, cooperative, header_folders): (Vec<File>, _, _) = gathered.extract()?;
+    let (mut linkage, has_source) = (Linkage::default(), files.iter().any(|file| file.1 == "cu"));
+    (linkage.cooperative, linkage.header_folders) = (cooperative, header_folders);
+    for (name, extension, bytes) in files {
+        linkage.add(ForeignCode::new(name, &extension, bytes.as_bytes()).or_raise()?);
+    }
+    Ok((linkage, has_source))
 }
 
 /// A Python function whose arguments have these forms.

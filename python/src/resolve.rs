@@ -67,7 +67,7 @@ fn names(names: Vec<String>) -> Arc<[Arc<str>]> {
 }
 
 /// A NumPy dtype.
-fn dtype(numpy: &Bound<'_, PyAny>) -> PyResult<Dtype> {
+pub fn dtype(numpy: &Bound<'_, PyAny>) -> PyResult<Dtype> {
     let (kind, content): (String, Bound<PyAny>) = helper(numpy.py(), "layout")?.call1((numpy,))?.extract()?;
     let dtype = match &*kind {
         "number" => Scalar::from_name(&content.extract::<String>()?).map(Dtype::Number),

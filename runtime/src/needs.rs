@@ -18,6 +18,9 @@ pub struct Needs {
     /// The size of its static shared arrays.
     #[serde(skip_serializing_if = "is_default")]
     pub shared_bytes: u32,
+    /// The percentage of a multiprocessor's shared memory to prefer. What is not used so serves as its cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub carveout: Option<u8>,
     /// A thread may report a fault, so on a GPU the launch must wait and look.
     #[serde(skip_serializing_if = "is_default")]
     pub reports_faults: bool,

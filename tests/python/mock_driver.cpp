@@ -335,6 +335,8 @@ int cuFuncGetAttribute(int *value, int attribute, const char *) {
 
 int cuFuncSetAttribute(const char *, int attribute, int value) {
   IN_CONTEXT;
+  if (attribute == 9) // the carveout
+    return printf("prefer %d%% shared memory\n", value), SUCCESS;
   REQUIRE(attribute == 8 && value + STATIC_SHARED_BYTES <= SHARED_BYTES, INVALID_VALUE); // the most dynamic shared memory
   return printf("allow %u shared bytes\n", sharedLimit = value), SUCCESS;
 }

@@ -1,5 +1,6 @@
 //! The one Rust test binary of the workspace.
 
+mod arrays;
 mod cli;
 mod fixtures;
 mod harness;

@@ -28,6 +28,12 @@ fn body(ops: &str) -> String {
     format!("simt.func @f({PARAMETERS}) {{\n{ops}\nsimt.return\n}}")
 }
 
+/// In a function of the matrix `%m` and the vector `%v`.
+fn array(ops: &str) -> String {
+    let text = format!("array.func @f(%m: M, %v: V) {{\n{ops}\narray.yield\n}}");
+    text.replace('M', "!array.dense<f32, 2>").replace('V', "!array.dense<f32, 1>")
+}
+
 fn module(text: &str) -> String {
     text.into()
 }
@@ -81,4 +87,18 @@ rules! {
     store_hint_is_for_stores: body "simt.store_hinted ca %x, %a[%i] : !simt.array<f32, 1>" => "takes cg",
     voting_barrier_has_a_predicate: body "simt.barrier count" => "has a predicate",
     print_format_matches: body r#"simt.print "%s"(%d : f64)"# => "does not match",
+    sparse_indices_are_signed: module "array.func @f(%a: !array.csr<f32, ui32>) { array.yield }" => "si32 or si64",
+    array_function_gives_arrays: module "array.func @f(%x: f32) -> f32 { array.yield %x : f32 }" => "must give arrays",
+    array_function_holds_no_scalar_op: array "%c = num.constant 1 : si64" => "cannot hold",
+    map_places_each_operand: array "%r = array.map %v [] : (V) -> V { ^bb0(%a: f32): array.yield %a : f32 }" => "for each operand",
+    map_axes_differ: array "%r = array.map %m [[0, 0]] : (M) -> V { ^bb0(%a: f32): array.yield %a : f32 }" => "its own axis",
+    map_body_takes_cells: array "%r = array.map %v [[0]] : (V) -> V { ^bb0(%a: f64): array.yield }" => "does not take",
+    reduced_axes_ascend: array "%r = array.reduce sum %m [1, 0] : M -> V" => "ascending",
+    reduction_drops_its_axes: array "%r = array.reduce sum %m [0] : M -> M" => "wrong result type",
+    custom_reduction_has_a_body: array "%r = array.reduce custom %m [0] : M -> V" => "has a body if",
+    scan_has_one_axis: array "%r = array.scan sum %m [0, 1] : M" => "one axis",
+    scan_gives_values: array "%r = array.scan argmax %v [0] : V" => "running argmax",
+    extent_axis_exists: array "%r = array.extent %v 1 : V" => "lacks",
+    flatten_gives_a_vector: array "%r = array.flatten %m : M -> M" => "along one axis",
+    assignment_is_to_an_argument: array "%r = array.flatten %m : M -> V array.assign %v to %r : V" => "only to an argument",
 }

@@ -1,7 +1,9 @@
 //! Functions of whole arrays: a program of kernels for each class of call.
 
 pub(crate) mod examples;
+pub(crate) mod from_file;
 mod program;
+mod ufuncs;
 
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 

@@ -98,7 +98,7 @@ impl<'m> Emitter<'_, 'm> {
     }
 
     /// For an inner function, `held` has its defaults and then its enclosed variables.
-    fn call_function(
+    pub(super) fn call_function(
         &mut self,
         function: &Arc<Function>,
         held: &[Value<'m>],

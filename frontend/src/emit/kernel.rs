@@ -48,7 +48,7 @@ pub fn parameters(function: &Function, signature: &Signature) -> Result<(Vec<Str
 }
 
 /// The shape of an argument of this form, which takes the next of `types`.
-fn shape_in(form: &Form, types: &mut std::slice::Iter<'_, ArgType>) -> Option<Shape> {
+pub fn shape_in(form: &Form, types: &mut std::slice::Iter<'_, ArgType>) -> Option<Shape> {
     let kind = match form {
         Form::Plain => return shape_of(types.next()?),
         Form::Constant(object) => return Some(Shape::Static(object.clone())),

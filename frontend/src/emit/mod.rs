@@ -5,6 +5,7 @@
 //! paths meet, and `loops` repeats a body, in blocks that it discards, until its types are stable.
 
 mod arrays;
+mod body;
 mod builtins;
 mod call;
 mod calls;
@@ -35,6 +36,7 @@ use std::sync::Arc;
 use kdrv_dialects::{self as ir, Block, Builder, Const, Diagnostic, Entry, KernelOptions, Module, Space, Type};
 use kdrv_runtime::{ArgType, Signature};
 
+pub use self::body::emit_body;
 use self::flow::{Exit, Tail};
 use self::instances::Instance;
 pub(crate) use self::numeric::{Term, libdevice_formula, ufunc_formula};
@@ -65,17 +67,7 @@ pub fn emit_kernel(
 ) -> Result<Uses, Diagnostic> {
     let (mut parameters, shapes) = kernel::parameters(function, signature)?;
     let globals = function.globals.clone().ok_or_else(|| Diagnostic::new("this function is not a kernel"))?;
-    let mut unit = Unit {
-        module,
-        symbol,
-        options,
-        instances: Vec::new(),
-        frames: Vec::new(),
-        uses: Uses::default(),
-        foreign_names: walk::Names::new(),
-        passes_constants: false,
-        steps: 0,
-    };
+    let mut unit = Unit::new(module, symbol, options);
     let body = Emitter::new(&mut unit, function, globals, &shapes).and_then(|mut emitter| {
         emitter.body()?;
         Ok((emitter.block, emitter.device_arrays()))
@@ -134,6 +126,13 @@ struct Unit<'m> {
     /// Whether a call's constant integers are compiled into its callee, which could not do without them.
     passes_constants: bool,
     steps: usize,
+}
+
+impl<'m> Unit<'m> {
+    fn new(module: &'m Module, symbol: &'m str, options: &'m KernelOptions) -> Self {
+        let (instances, frames, uses, foreign_names) = Default::default();
+        Unit { module, symbol, options, instances, frames, uses, foreign_names, passes_constants: false, steps: 0 }
+    }
 }
 
 type Variables<'m> = BTreeMap<Name, Value<'m>>;

@@ -1,4 +1,4 @@
-//! Definitions of functions, and `cuda.jit` in each of its forms.
+//! Definitions of functions, and the decorators that kdrv knows, in each of their forms.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,15 +6,16 @@ use std::sync::Arc;
 use kdrv_dialects::{Diagnostic, KernelOptions};
 
 use super::expressions::prototype;
-use super::{Declared, Jitted, Reader};
+use super::{Declared, Jitted, Kind, Reader};
 use crate::object::{Foreign, Object, Prototype};
 use crate::syntax::{Expr, ExprKind, FunctionDef, Name, Range, walk};
 use crate::{Function, host, options};
 
-/// `cuda.jit` or `numba.njit`, with its arguments.
+/// A decorator, with its arguments.
 pub(super) struct Decorator {
     range: Range,
-    makes_kernel: bool,
+    /// `None` makes a device function.
+    kind: Option<Kind>,
     prototypes: Result<Vec<Prototype>, Diagnostic>,
     options: Result<KernelOptions, Diagnostic>,
     link: Vec<String>,
@@ -23,22 +24,27 @@ pub(super) struct Decorator {
 impl Decorator {
     /// The bare decorator, if `object` is one.
     pub(super) fn named(object: &Object, range: Range) -> Option<Self> {
-        let makes_kernel = match object {
-            Object::Library(path) if **path == *"cuda.jit" => true,
-            Object::Library(path) if matches!(&**path, "numba.jit" | "numba.njit") => false,
+        let Object::Library(path) = object else { return None };
+        let kind = match &**path {
+            "cuda.jit" => Some(Kind::Kernel),
+            "numba.jit" | "numba.njit" => None,
+            "numba.fuse" => Some(Kind::Fused),
+            "numba.vectorize" | "cuda.vectorize" => Some(Kind::Ufunc(Vec::new())),
+            "numba.guvectorize" | "cuda.guvectorize" => Some(Kind::Gufunc(Vec::new(), String::new())),
+            "cuda.reduce" | "cuda.Reduce" => Some(Kind::Reduction),
             _ => return None,
         };
-        Some(Self {
-            range,
-            makes_kernel,
-            prototypes: Ok(Vec::new()),
-            options: Ok(KernelOptions::default()),
-            link: Vec::new(),
-        })
+        Some(Self { range, kind, prototypes: Ok(Vec::new()), options: Ok(KernelOptions::default()), link: Vec::new() })
     }
 
-    fn declared(&self, reader: &Reader) -> Result<Declared, Diagnostic> {
-        let signatures = self.prototypes.clone()?.into_iter().map(|Prototype { parameters, result }| match result {
+    fn declared(&self, reader: &Reader, kind: Kind) -> Result<Declared, Diagnostic> {
+        let mut prototypes = self.prototypes.clone()?;
+        let kind = match kind {
+            Kind::Ufunc(_) => Kind::Ufunc(std::mem::take(&mut prototypes)),
+            Kind::Gufunc(_, layout) => Kind::Gufunc(std::mem::take(&mut prototypes), layout),
+            other => other,
+        };
+        let signatures = prototypes.into_iter().map(|Prototype { parameters, result }| match result {
             None => Ok(parameters),
             Some(result) => Err(reader
                 .source
@@ -46,6 +52,7 @@ impl Decorator {
                 .with_help(format!("write `{parameters}`, or pass `device=True` for a function that kernels call"))),
         });
         Ok(Declared {
+            kind,
             signatures: signatures.collect::<Result<_, _>>()?,
             options: self.options.clone()?,
             link: self.link.clone(),
@@ -109,14 +116,22 @@ impl Reader {
     ) -> Decorator {
         decorator.range = range;
         let mut signatures: Vec<_> = arguments.iter().collect();
+        let is_ufunc = matches!(decorator.kind, Some(Kind::Ufunc(_) | Kind::Gufunc(..)));
+        if let Some(Kind::Gufunc(_, layout)) = &mut decorator.kind {
+            let named = keywords.iter().find(|(name, _)| **name == *"signature").map(|(_, expr)| expr);
+            let given = named.or_else(|| signatures.pop()).map(|expr| self.evaluate(expr));
+            *layout = if let Some(Object::Str(text)) = given { text.to_string() } else { String::new() };
+        }
         for (name, expr) in keywords {
-            if matches!(&**name, "func_or_sig" | "signature_or_function") {
+            if is_ufunc && matches!(&**name, "target" | "identity" | "nopython" | "signature" | "writable_args") {
+                continue;
+            } else if matches!(&**name, "func_or_sig" | "signature_or_function" | "ftylist_or_function" | "ftylist") {
                 signatures.push(expr);
                 continue;
             }
             let value = self.evaluate(expr);
             if **name == *"device" && host::truth(&value) == Some(true) {
-                decorator.makes_kernel = false;
+                decorator.kind = None;
             }
             decorator.options = decorator.options.and_then(|mut options| {
                 if **name == *"link" {
@@ -141,7 +156,8 @@ impl Reader {
     pub(super) fn decorate(&mut self, decorator: &Decorator, function: Object) -> Option<Object> {
         let Object::Function(plain) = function else { return None };
         let fastmath = decorator.options.as_ref().is_ok_and(|options| options.fastmath);
-        let prototypes = decorator.prototypes.clone();
+        let is_jitted = matches!(decorator.kind, None | Some(Kind::Kernel));
+        let prototypes = if is_jitted { decorator.prototypes.clone() } else { plain.prototypes.clone() };
         let mut function = Function { prototypes, fastmath, ..Function::clone(&plain) };
         if function.prototypes.as_ref().is_ok_and(|declared| !declared.is_empty()) {
             // A signature freezes the globals now, also for a kernel that calls the function much later.
@@ -152,8 +168,9 @@ impl Reader {
             }
         }
         let function = Arc::new(function);
-        if decorator.makes_kernel {
-            let declared = decorator.declared(self);
+        self.decorated.push(function.clone());
+        if let Some(kind) = decorator.kind.clone() {
+            let declared = decorator.declared(self, kind);
             self.jitted.push(Jitted { function: function.clone(), declared, time: self.time });
         }
         Some(Object::Function(function))

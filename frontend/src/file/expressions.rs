@@ -178,7 +178,7 @@ pub(super) fn prototype(result: Option<ArgType>, parameters: &[Object]) -> Optio
 }
 
 /// A builtin or a function of `math`, on Python's numbers.
-fn apply(path: &str, values: &[Object]) -> Option<Object> {
+pub(super) fn apply(path: &str, values: &[Object]) -> Option<Object> {
     use crate::syntax::Relation::{Gt, Lt};
     let extreme = |relation| {
         let (first, others) = values.split_first().filter(|(_, others)| !others.is_empty())?;

@@ -5,6 +5,7 @@
 
 mod decorators;
 mod expressions;
+mod fused;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,12 +13,13 @@ use std::sync::Arc;
 use kdrv_dialects::{Diagnostic, KernelOptions};
 use kdrv_runtime::Signature;
 
-use crate::object::{Namespace, Object};
+pub use self::fused::emit_fused;
+use crate::object::{Namespace, Object, Prototype};
 use crate::source::Source;
 use crate::syntax::{Expr, ExprKind, FunctionDef, Import, Name, Range, Stmt, StmtKind, walk, with_stack};
 use crate::{Function, host, library};
 
-/// A function of a file that `cuda.jit` makes a kernel of.
+/// A function of a file that `cuda.jit` makes a kernel of, or another decorator a function of arrays.
 #[non_exhaustive]
 pub struct Kernel {
     /// The global that holds it.
@@ -28,11 +30,25 @@ pub struct Kernel {
     pub declared: Result<Declared, Diagnostic>,
 }
 
-/// The arguments of `cuda.jit`.
+/// What a decorator makes of a function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Kernel,
+    Fused,
+    /// With the signatures of its body.
+    Ufunc(Vec<Prototype>),
+    /// With those, and its layout, such as `(n)->()`.
+    Gufunc(Vec<Prototype>, String),
+    Reduction,
+}
+
+/// The arguments of the decorator.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Declared {
-    /// Empty if the types are left to the launch.
+    /// Which decorator it is.
+    pub kind: Kind,
+    /// Those of a kernel. Empty if the types are left to the launch.
     pub signatures: Vec<Signature>,
     /// Its keywords.
     pub options: KernelOptions,
@@ -42,9 +58,22 @@ pub struct Declared {
 
 /// The kernels of a Python file, in the order of their definitions.
 pub fn read_kernels(file_name: &str, text: &str) -> Result<Vec<Kernel>, Diagnostic> {
+    read_functions(file_name, text, None)
+}
+
+/// As [`read_kernels`]. If the global `fused` holds a function with no decorator, that is taken as fused.
+pub fn read_functions(file_name: &str, text: &str, fused: Option<&str>) -> Result<Vec<Kernel>, Diagnostic> {
     let source = Source::parse(file_name, text)?;
     let mut reader = Reader::new(source.clone());
     reader.block(&source.body);
+    if let Some(Object::Function(function)) = fused.and_then(|name| reader.lookup(name))
+        && function.def.decorators.is_empty()
+        && !reader.decorated.iter().any(|other| Arc::ptr_eq(other, &function))
+    {
+        let declared =
+            Declared { kind: Kind::Fused, signatures: Vec::new(), options: KernelOptions::default(), link: Vec::new() };
+        reader.jitted.push(Jitted { function, declared: Ok(declared), time: reader.time });
+    }
     let Reader { history, jitted, time: end, .. } = reader;
     let history = Arc::new(history);
     let kernels = jitted.into_iter().filter_map(|Jitted { function, declared, time }| {
@@ -53,7 +82,9 @@ pub fn read_kernels(file_name: &str, text: &str) -> Result<Vec<Kernel>, Diagnost
             _ => None,
         });
         let name = holders.min()?.1.to_string();
-        let is_eager = declared.as_ref().is_ok_and(|declared| !declared.signatures.is_empty());
+        let is_eager = declared.as_ref().is_ok_and(|declared| {
+            !declared.signatures.is_empty() || matches!(declared.kind, Kind::Ufunc(_) | Kind::Gufunc(..))
+        });
         let globals = Globals { history: history.clone(), time: if is_eager { time } else { end } };
         let function = Arc::new(Function { globals: Some(Arc::new(globals)), ..Function::clone(&function) });
         Some(Kernel { name, function, declared })
@@ -112,6 +143,8 @@ struct Reader {
     frames: Vec<Frame>,
     calls: usize,
     jitted: Vec<Jitted>,
+    /// What the decorators have given.
+    decorated: Vec<Arc<Function>>,
 }
 
 impl Reader {
@@ -121,7 +154,8 @@ impl Reader {
             volatile.extend(def.outer_writes());
         }
         let history = History::default();
-        let mut reader = Self { source, history, time: 0, volatile, frames: Vec::new(), calls: 0, jitted: Vec::new() };
+        let (frames, jitted, decorated) = Default::default();
+        let mut reader = Self { source, history, time: 0, volatile, frames, calls: 0, jitted, decorated };
         reader.bind(&"__name__".into(), Object::Str("kernels".into()));
         reader
     }

@@ -221,7 +221,17 @@ impl Converter {
             E::UnaryOp(e) => ExprKind::Unary(unary_op(e.op), self.boxed(&e.operand)),
             E::BinOp(e) => match binary_op(e.op) {
                 Some(op) => ExprKind::Binary(op, self.boxed(&e.left), self.boxed(&e.right)),
-                None => ExprKind::Other("the matrix product `@`"),
+                None => {
+                    let callee = Box::new(Expr {
+                        kind: ExprKind::Constant(Object::Library("numpy.matmul".into())),
+                        range: range(e),
+                    });
+                    ExprKind::Call {
+                        callee,
+                        arguments: vec![*self.boxed(&e.left), *self.boxed(&e.right)],
+                        keywords: Vec::new(),
+                    }
+                }
             },
             E::BoolOp(e) => {
                 let op = if e.op == ast::BoolOp::And { LogicalOp::And } else { LogicalOp::Or };

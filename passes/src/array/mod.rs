@@ -5,6 +5,7 @@
 
 mod fuse;
 mod geometry;
+mod gufunc;
 mod lower;
 mod nest;
 mod shapes;

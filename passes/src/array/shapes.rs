@@ -101,6 +101,7 @@ impl<'m> Shapes<'m> {
                 }
                 all.into_iter().enumerate().filter(|(axis, _)| !axes.contains(axis)).map(|(_, size)| size).collect()
             }
+            "array.apply" => return super::gufunc::infer(self, op),
             "array.assign" => {
                 let pairs = input().into_iter().zip(self.sizes(op.operand(1)).to_vec());
                 return pairs.for_each(|(one, other)| self.equate(one, other, op));

@@ -11,7 +11,7 @@ use kdrv_dialects::{Attr, BinaryOp, Builder, Const, MathFn, Module, Op, Scalar, 
 use crate::kernel::{Kernel, whole_of};
 use crate::simplify::simplify;
 use crate::{PassContext, Result};
-use inline::Functions;
+pub(crate) use inline::Functions;
 
 /// With `fastmath`, every kernel is treated as if it had asked for it.
 pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) -> Result {

@@ -37,6 +37,7 @@ from kdrv.cuda._device import (
     synchronize,
 )
 from kdrv.cuda._foreign import LTOIR, Archive, Cubin, CUSource, Fatbin, LinkableCode, Object, PTXSource, declare_device
+from kdrv.cuda._guvectorize import guvectorize
 from kdrv.cuda._host_memory import (
     managed_array,
     mapped,
@@ -59,6 +60,7 @@ from kdrv.cuda._memory import (
     to_device,
 )
 from kdrv.cuda._pointer import MemoryPointer
+from kdrv.cuda._reduce import Reduce, reduce
 from kdrv.cuda._stream import (
     default_stream,
     event,
@@ -68,6 +70,7 @@ from kdrv.cuda._stream import (
     per_thread_default_stream,
     stream,
 )
+from kdrv.cuda._vectorize import vectorize
 from kdrv.cuda.args import In, InOut, Out
 from kdrv.cuda.cudadrv.error import CudaSupportError
 
@@ -88,6 +91,7 @@ __all__ = [
     "Object",
     "Out",
     "PTXSource",
+    "Reduce",
     "as_cuda_array",
     "bf16",
     "cg",
@@ -115,6 +119,7 @@ __all__ = [
     "from_dlpack",
     "get_current_device",
     "gpus",
+    "guvectorize",
     "is_available",
     "is_bfloat16_supported",
     "is_cuda_array",
@@ -136,6 +141,7 @@ __all__ = [
     "profile_start",
     "profile_stop",
     "profiling",
+    "reduce",
     "require_context",
     "runtime",
     "select_device",
@@ -143,6 +149,7 @@ __all__ = [
     "synchronize",
     "to_device",
     "types",
+    "vectorize",
 ]
 
 _TYPES = {name: getattr(types, name) for name in types.__all__}

@@ -48,7 +48,14 @@ impl Function {
         // The global is gone if every failure has been proved impossible.
         let reports = needs.reports_faults && ptx.contains(FAULT_SYMBOL);
         let report = reports.then(|| module.global(FAULT_SYMBOL, FAULT_BYTES)).transpose()?.map(Mutex::new);
-        let (entry, module) = (module.function(entry)?, ManuallyDrop::new(module));
+        let entry = module.function(entry)?;
+        if let Some(percent) = needs.carveout {
+            let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+            // SAFETY: the entry is loaded.
+            let status = gpu.enter(|| unsafe { sys::cuFuncSetAttribute(entry, attribute, percent.into()) });
+            gpu.check(status, "divide the cache and the shared memory")?;
+        }
+        let module = ManuallyDrop::new(module);
         Ok(Function { entry, module, captured: AtomicBool::new(false), report, dynamic_shared_limit: OnceLock::new() })
     }
 

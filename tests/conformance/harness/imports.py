@@ -138,5 +138,6 @@ def install() -> None:
     kdrv.install()
     for switch, value in stand_ins.SWITCHES.items():
         vars(kdrv.config).setdefault(switch, value)
+    sys.modules["numba.np.ufunc"] = stand_ins.CPU_UFUNCS
     sys.meta_path.insert(0, SuiteFinder)
     builtins.__import__ = _import_for_tests

@@ -61,7 +61,6 @@ BY_PATH: dict[str, Any] = {
     "cuda.pathfinder": SimpleNamespace(find_nvidia_binary_utility=binaries.find_tool),
     "numba.jit": _njit,
     "numba.njit": _njit,
-    "numba.vectorize": _vectorize,
     "numba.cuda.HAS_NUMBA": True,
     "numba.cuda.cudadrv.libs": SimpleNamespace(get_cuda_include_dir=_include_dir),
     "numba.cuda.cudadrv.driver._have_nvjitlink": lambda: True,
@@ -72,6 +71,9 @@ BY_PATH: dict[str, Any] = {
     "numba.cuda.typing.cffi_utils": SimpleNamespace(SUPPORTED=importlib.util.find_spec("cffi") is not None),
     "numba.cuda.utils.PYVERSION": sys.version_info[:2],
 }
+
+# Where the alias looks for Numba's ufuncs for the CPU.
+CPU_UFUNCS: Any = SimpleNamespace(vectorize=_vectorize, guvectorize=absent.Absent("numba.guvectorize"))
 
 # Parts of Numba's `config` that tests use to save and set switches, and that mean nothing to kdrv.
 SWITCHES = {"CUDA_ENABLE_NRT": False, "ALWAYS_WARN_UNINIT_VAR": 0, "DUMP_ASSEMBLY": False, "_OptLevel": _opt_level}

@@ -1,5 +1,6 @@
 //! The `kdrv` command, run as a user runs it.
 
+mod arrays;
 mod compile;
 mod explain;
 mod run;

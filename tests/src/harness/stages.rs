@@ -46,7 +46,7 @@ fn assert_same_lines(again: &str, direct: &str, stage: Stage) {
     assert!(again == direct, "the {stage} stage, fed back in, gives other PTX: {difference:?}");
 }
 
-fn without_locations(text: &str) -> String {
+pub fn without_locations(text: &str) -> String {
     let mut kept = String::new();
     for mut line in text.lines().filter(|line| !line.starts_with("#loc")) {
         while let Some((before, inside)) = line.split_once(" loc(") {

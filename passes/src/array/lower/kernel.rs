@@ -28,13 +28,15 @@ pub struct Launch {
     pub shared: Size,
     /// Whether it is written a thread to a cell, and leaves it to the optimiser to regroup them.
     pub is_plain: bool,
+    /// The percentage of shared memory to prefer, unless the user has given one.
+    pub carveout: Option<u8>,
     /// What it does, for `explain`.
     pub summary: String,
 }
 
 impl Launch {
     pub fn new(blocks: Size, threads: usize, summary: String) -> Launch {
-        Launch { blocks, threads, shared: Size::Fixed(0), is_plain: false, summary }
+        Launch { blocks, threads, shared: Size::Fixed(0), is_plain: false, carveout: None, summary }
     }
 }
 
@@ -79,7 +81,7 @@ impl<'l, 'm> Kernel<'l, 'm> {
     }
 
     /// Adds the kernel to the module, and its launch to the plan.
-    pub fn launch(self, Launch { blocks, threads, shared, is_plain, summary }: Launch) {
+    pub fn launch(self, Launch { blocks, threads, shared, is_plain, carveout, summary }: Launch) {
         let (function, mut plan) = (self.lowering.function, self.lowering.plan.borrow_mut());
         let symbol = format!("{}_step{}", function.symbol().unwrap_or_default(), plan.steps.len() + 1);
         let arg_type = |parameter: &Value<'m>| match parameter.ty() {
@@ -88,6 +90,7 @@ impl<'l, 'm> Kernel<'l, 'm> {
         };
         let signature = Signature { args: self.b.block().arguments().iter().map(arg_type).collect() };
         let mut options: KernelOptions = self.lowering.entry.options.clone();
+        options.carveout = options.carveout.or(carveout);
         if !is_plain {
             options.launch_bounds = vec![threads as u32];
             options.pipeline = options.pipeline.filter(|list| list == "none").or(Some(MERGE_ONLY.into()));

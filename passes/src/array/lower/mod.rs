@@ -63,6 +63,7 @@ impl<'m> Lowering<'m> {
     fn op(&self, op: Op<'m>) -> Result {
         match op.name() {
             "array.pass" => pass::lower(self, op)?,
+            "array.apply" => super::gufunc::lower(self, op)?,
             "array.extent" => {
                 let axis = op.attr("axis").and_then(|axis| axis.as_int()).unwrap_or(0) as usize;
                 self.put(op.result(), vec![Operand::Size(self.shapes.sizes(op.operand(0))[axis].clone())]);

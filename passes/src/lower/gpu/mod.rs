@@ -69,7 +69,8 @@ pub fn to_gpu(module: &mut Module, context: &mut PassContext, checks: Checks) ->
     let outside = Builder::at_end(module.body(), module.op().location());
     let (top, mut globals) = (outside.nested(&[]), Globals::default());
     for kernel in Kernel::all(module)? {
-        let (symbol, needs) = (kernel.op.symbol().unwrap_or_default(), Needs::default());
+        let symbol = kernel.op.symbol().unwrap_or_default();
+        let needs = Needs { carveout: kernel.entry.options.carveout, ..Needs::default() };
         let mut unit = Unit { top, symbol, arch: context.arch, checks, needs, globals, callees: Vec::new() };
         unit.lower(&kernel)?;
         globals = unit.globals;

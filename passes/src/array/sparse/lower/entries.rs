@@ -6,7 +6,7 @@ use kdrv_runtime::plan::{Operand, Size};
 use super::cells::{Cells, Coordinate, Site};
 use super::columns::{ByColumn, Round};
 use super::matrix::{Matrix, name_of};
-use super::tile::{RUN, Tile, blocks};
+use super::tile::{Deal, RUN, Tile, blocks};
 use super::{columns, rows, whole};
 use crate::Result;
 use crate::array::geometry::THREADS;
@@ -44,6 +44,7 @@ pub struct Pass<'l, 'm> {
     pub op: Op<'m>,
     pub pattern: Value<'m>,
     pub layers: Size,
+    deal: Deal,
 }
 
 /// One thread's share of a kernel that visits every entry.
@@ -64,7 +65,9 @@ pub fn lower<'m>(lowering: &Lowering<'m>, op: Op<'m>) -> Result {
     let roots = roots_of(op);
     let layers_of =
         |root: &Root<'m>| root.layer_axis().map_or(Size::ONE, |axis| shapes.sizes(root.input)[axis].clone());
-    let pass = Pass { lowering, op, pattern, layers: layers_of(&roots[0]) };
+    let has = |level| roots.iter().any(|root| root.level == level);
+    let deal = if has(Level::Column) && !has(Level::Row) { Deal::Turns } else { Deal::Runs };
+    let pass = Pass { lowering, op, pattern, layers: layers_of(&roots[0]), deal };
     let fits = |root: &Root<'m>| {
         let is_along =
             |axis: usize| shapes.are_equal(&shapes.sizes(root.input)[root.axes[axis]], &shapes.sizes(pattern)[axis]);
@@ -162,7 +165,7 @@ impl<'m> Pass<'_, 'm> {
         // The blocks that share entries are neighbours, and so find them in the cache.
         let (b, (block, group)) =
             (kernel.b, kernel.b.div_mod(kernel.index(IndexKind::Block), kernel.size(kernel.b, &groups)));
-        let tile = Tile::new(&kernel, self.op, self.pattern, block);
+        let tile = Tile::new(&kernel, self.op, self.pattern, block, self.deal);
         let cells = (0..RUN).map(|entry| Cells::new(&kernel, self.op, Site::Entry(&tile, entry))).collect();
         let layers = (0..together).map(|layer| b.scaled(group, together, b.count_of(layer))).collect();
         let made = body(&mut Sweep { kernel: &kernel, tile: &tile, block, layers, cells });

@@ -7,7 +7,7 @@ use kdrv_dialects::{Builder, IndexKind, Op, Predicate, Scalar, Value};
 use kdrv_runtime::plan::{Operand, Size};
 
 use super::matrix::{Matrix, clear, for_each, name_of};
-use super::tile::{RUN, Tile, blocks};
+use super::tile::{Deal, RUN, Tile, blocks};
 use crate::array::geometry::THREADS;
 use crate::array::lower::Lowering;
 use crate::array::lower::kernel::{Kernel, Launch};
@@ -18,7 +18,7 @@ use crate::array::sparse::sizes::capacity;
 /// Launches a kernel over the entries of `matrix`.
 fn sweep<'m>(lowering: &Lowering<'m>, op: Op<'m>, matrix: Value<'m>, does: &str, body: impl FnOnce(&Tile<'_, 'm>)) {
     let kernel = Kernel::new(lowering, op);
-    body(&Tile::new(&kernel, op, matrix, kernel.index(IndexKind::Block)));
+    body(&Tile::new(&kernel, op, matrix, kernel.index(IndexKind::Block), Deal::Turns));
     let summary = format!("visits the entries stored in {}\n{does}", name_of(lowering, matrix));
     kernel.launch(Launch::new(blocks(lowering, matrix), THREADS, summary));
 }

@@ -19,6 +19,15 @@ const TILES_IN_BLOCK: usize = THREADS / WARP;
 /// Where the first row of each tile is kept, once found: after the matrix's own parts.
 const FIRST_ROWS: usize = 4;
 
+/// Which of a tile's entries each thread takes.
+#[derive(Clone, Copy)]
+pub enum Deal {
+    /// Neighbours, which it loads as vectors and can combine by itself.
+    Runs,
+    /// One from each 32, so that a warp's atomics, scattered stores and searches fall close together.
+    Turns,
+}
+
 /// Whatever is first asked for is computed at the top level of the kernel, where every thread comes. A thread past the
 /// end repeats the last entry.
 pub struct Tile<'k, 'm> {
@@ -47,14 +56,18 @@ pub fn tiles<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> Size {
 
 impl<'k, 'm> Tile<'k, 'm> {
     /// The tile of this warp of block number `block`. `op` gives the source line.
-    pub fn new(kernel: &'k Kernel<'k, 'm>, op: Op<'m>, matrix: Value<'m>, block: Value<'m>) -> Self {
+    pub fn new(kernel: &'k Kernel<'k, 'm>, op: Op<'m>, matrix: Value<'m>, block: Value<'m>, deal: Deal) -> Self {
         let (b, matrix) = (kernel.b, Matrix::new(kernel, matrix));
         let ((warp, lane), count) = (b.div_mod(thread(b), b.count_of(WARP)), matrix.count(b));
-        let run = b.scaled(block, THREADS, thread(b));
-        let positions: Vec<_> = (0..RUN).map(|entry| b.scaled(run, RUN, b.count_of(entry))).collect();
+        let (number, run) = (b.scaled(block, TILES_IN_BLOCK, warp), b.scaled(block, THREADS, thread(b)));
+        let position = |entry: usize| match deal {
+            Deal::Runs => b.scaled(run, RUN, b.count_of(entry)),
+            Deal::Turns => b.add(b.scaled(number, TILE, lane), b.count_of(entry * WARP)),
+        };
+        let positions: Vec<_> = (0..RUN).map(position).collect();
         let is_inside = |&position| b.cmp(Predicate::Lt, b.cast(position, matrix.word), b.cast(count, matrix.word));
         let (inside, last) = (positions.iter().map(is_inside).collect(), b.clamped(count, count).0);
-        let (number, (rows, columns, values)) = (b.scaled(block, TILES_IN_BLOCK, warp), Default::default());
+        let (rows, columns, values) = Default::default();
         Tile { matrix, op, number, lane, inside, positions, last, rows, columns, values }
     }
 

@@ -1,5 +1,7 @@
 //! The body of a ufunc or a reduction at one signature, and the functions of arrays that are made of it.
 
+use std::sync::Arc;
+
 use kdrv::dialects::{Context, Diagnostic, Module};
 use kdrv::frontend::{self, BadCores, Body, Cores, Handle};
 use kdrv::runtime::{Scalar, Signature};
@@ -22,7 +24,7 @@ pub(crate) struct UfuncBody {
     /// The name of its kernels.
     symbol: String,
     compiler: Compiler,
-    linkage: Linkage,
+    linkage: Arc<Linkage>,
     /// The device arrays that every call must pass last.
     #[pyo3(get)]
     captured: Vec<Py<PyAny>>,
@@ -51,7 +53,7 @@ impl UfuncBody {
         let link = options.get_item("link")?.map(Bound::unbind);
         let (linkage, _) = overloads::linkage(py, &link, uses.foreign.iter().map(held).collect())?;
         let (compiler, captured) = (overloads::compiler(py)?, uses.arrays.iter().map(held).collect());
-        Ok(UfuncBody { body, text: module.to_text(true), symbol, compiler, linkage, captured })
+        Ok(UfuncBody { body, text: module.to_text(true), symbol, compiler, linkage: linkage.into(), captured })
     }
 
     /// The name of the dtype that it returns.
@@ -62,7 +64,7 @@ impl UfuncBody {
 
     /// Raises unless it suits this layout.
     fn check(&self, layout: &str) -> PyResult<()> {
-        self.body.check(&cores(layout)?).map_err(|why| PyValueError::new_err(why.message))
+        self.body.check(&cores(layout)?).map_err(|why| PyValueError::new_err(why.message.clone()))
     }
 
     fn map(&self, ranks: Vec<Option<usize>>, out: Option<&Bound<PyAny>>) -> PyResult<ArrayFunction> {

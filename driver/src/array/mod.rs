@@ -35,7 +35,7 @@ impl ArrayFunction {
         compiler: &Compiler,
         mut module: Module,
         source: Option<Source>,
-        linkage: Linkage,
+        linkage: impl Into<Arc<Linkage>>,
     ) -> Result<Self, Error> {
         module.sweep();
         with_room(|| module.verify()).map_err(|invalid| Error::from(invalid).into_bug())?;

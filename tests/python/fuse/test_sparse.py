@@ -2,7 +2,9 @@
 
 import math
 import re
+import sys
 
+import mock_cupy
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -240,10 +242,17 @@ def test_other_formats_and_wrong_shapes_are_refused():
 
 
 @pytest.fixture
-def cupy_sparse(device_kind):
-    if device_kind != "cuda":
-        pytest.skip("CuPy's arrays need a GPU")
-    return pytest.importorskip("cupyx.scipy.sparse")
+def mock_sparse(monkeypatch):
+    for name in ("cupy", "cupyx.scipy.sparse"):
+        monkeypatch.setitem(sys.modules, name, mock_cupy)
+    return mock_cupy
+
+
+@pytest.fixture
+def cupy_sparse(device_kind, request):
+    if device_kind == "cuda":
+        return pytest.importorskip("cupyx.scipy.sparse")
+    return request.getfixturevalue("mock_sparse")
 
 
 def test_cupy_matrices_give_cupy_matrices_with_patterns_of_their_own(cupy_sparse):
@@ -256,6 +265,26 @@ def test_cupy_matrices_give_cupy_matrices_with_patterns_of_their_own(cupy_sparse
     assert made[1].nnz == made[2].nnz == (abs(x) + abs(y)).nnz
     assert len({part.data.ptr for each in given + made for part in (each.indptr, each.indices)}) == 10
     np.testing.assert_array_equal(product.copy_to_host(), x @ v)
+
+
+def test_a_cupy_matrix_is_never_changed_or_shared(cupy_sparse):
+    disordered = sp.csr_matrix((np.array([1.0, 2, 3, 4]), np.array([2, 0, 2, 1]), np.array([0, 3, 4])), (2, 3))
+    fused = kdrv.fuse(lambda x: (x, x * x))
+    for x in (disordered, matrix(dtype=np.float64), matrix((3, 4), 0, np.float64)):
+        given = cupy_sparse.csr_matrix(x)
+        same, squares = fused(given)
+        np.testing.assert_array_equal(same.get().toarray(), x.toarray())
+        np.testing.assert_array_equal(squares.get().toarray(), x.toarray() ** 2)
+        np.testing.assert_array_equal(given.indices.get(), x.indices)
+        assert not x.nnz or same.data.data.ptr != given.data.data.ptr
+
+
+def test_only_a_new_pattern_waits_for_the_device(mock_sparse):
+    x, y = (mock_sparse.csr_matrix(matrix(seed=seed)) for seed in (1, 2))
+    for function, waits in [(lambda x, y: (x * 2, (x + y).sum()), 0), (lambda x, y: (x + y, x - y), 1)]:
+        mock_sparse.waits.clear()
+        kdrv.fuse(function)(x, y)
+        assert len(mock_sparse.waits) == waits
 
 
 def test_cupy_has_no_matrices_of_integers(cupy_sparse):

@@ -97,12 +97,14 @@ impl<'k, 'm> Cells<'k, 'm> {
     fn entry(&self, b: Builder<'m>, matrix: Value<'m>, index: &[Coordinate<'m>]) -> Cell<'m> {
         let own = [Coordinate::Row, Coordinate::Column];
         let is_own = |axis: usize| index[axis] == own[axis] || self.kernel.lowering.shapes.is_unit(matrix, axis);
+        let search = || Matrix::new(self.kernel, matrix).look_up(b, self.number(b, index[0]), self.number(b, index[1]));
         let (value, is_stored) = match self.site {
             Site::Entry(tile, entry) if tile.matrix.value == matrix && is_own(0) && is_own(1) => {
                 (tile.values()[entry], b.bool(true))
             }
+            Site::Entry(tile, entry) if is_own(0) && is_own(1) => tile.walked(matrix, entry).unwrap_or_else(search),
             Site::Missing(_) if index == own => (b.constant(matrix.element(), Const::Int(0)), b.bool(false)),
-            _ => Matrix::new(self.kernel, matrix).look_up(b, self.number(b, index[0]), self.number(b, index[1])),
+            _ => search(),
         };
         Cell { value, is_stored: Some(is_stored) }
     }

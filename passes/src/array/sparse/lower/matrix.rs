@@ -110,20 +110,42 @@ impl<'k, 'm> Matrix<'k, 'm> {
     /// The position that a cell has or would have, and whether it is stored.
     pub fn find(self, b: Builder<'m>, row: Value<'m>, column: Value<'m>) -> (Value<'m>, Value<'m>) {
         let (start, end) = self.span(b, row);
-        let compare = |b: Builder<'m>, predicate, position| {
-            b.cmp(predicate, b.cast(b.load(self.columns(), &[position]), self.word), b.cast(column, self.word))
-        };
-        let position =
-            b.add(start, self.leading(b, b.sub(end, start), |b, at| compare(b, Predicate::Lt, b.add(start, at))));
-        let is_inside = b.cmp(Predicate::Lt, position, end);
-        (position, b.if_else(is_inside, |b| vec![compare(b, Predicate::Eq, position)], |b| vec![b.bool(false)])[0])
+        let is_before = |b: Builder<'m>, at| self.compare(b, Predicate::Lt, b.add(start, at), column);
+        let position = b.add(start, self.leading(b, b.sub(end, start), is_before));
+        (position, self.is_at(b, [position, end], column))
+    }
+
+    fn compare(self, b: Builder<'m>, predicate: Predicate, position: Value<'m>, column: Value<'m>) -> Value<'m> {
+        b.cmp(predicate, b.cast(b.load(self.columns(), &[position]), self.word), b.cast(column, self.word))
+    }
+
+    /// Whether a position is before its row's end, and has this column.
+    fn is_at(self, b: Builder<'m>, [position, end]: [Value<'m>; 2], column: Value<'m>) -> Value<'m> {
+        let has_column = |b| vec![self.compare(b, Predicate::Eq, position, column)];
+        b.if_else(b.cmp(Predicate::Lt, position, end), has_column, |b| vec![b.bool(false)])[0]
+    }
+
+    fn cell(self, b: Builder<'m>, position: Value<'m>, is_stored: Value<'m>) -> (Value<'m>, Value<'m>) {
+        let zero = |b: Builder<'m>| vec![b.constant(self.value.element(), Const::Int(0))];
+        (b.if_else(is_stored, |b| vec![b.load(self.values(), &[position])], zero)[0], is_stored)
     }
 
     /// A cell, and whether it is stored.
     pub fn look_up(self, b: Builder<'m>, row: Value<'m>, column: Value<'m>) -> (Value<'m>, Value<'m>) {
         let (position, is_stored) = self.find(b, row, column);
-        let zero = |b: Builder<'m>| vec![b.constant(self.value.element(), Const::Int(0))];
-        (b.if_else(is_stored, |b| vec![b.load(self.values(), &[position])], zero)[0], is_stored)
+        self.cell(b, position, is_stored)
+    }
+
+    /// The same for cells in order, between which it stores no other. Only the first needs a search.
+    pub fn walk(self, b: Builder<'m>, rows: &[Value<'m>], columns: &[Value<'m>]) -> Vec<(Value<'m>, Value<'m>)> {
+        let mut position = self.find(b, rows[0], columns[0]).0;
+        let step = |(&row, &column)| {
+            let is_stored = self.is_at(b, [position, self.offset(b, b.add(row, b.i64(1)))], column);
+            let cell = self.cell(b, position, is_stored);
+            position = b.add(position, b.cast(is_stored, Scalar::I64));
+            cell
+        };
+        rows.iter().zip(columns).map(step).collect()
     }
 
     /// How many of `count` cells are stored before the first that is not. It looks at each in turn.

@@ -1,6 +1,7 @@
 //! The neighbouring entries that one warp takes.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 
 use kdrv_dialects::{BinaryOp, Builder, Op, Predicate, Scalar, Value};
 use kdrv_runtime::plan::{Operand, Size};
@@ -39,10 +40,12 @@ pub struct Tile<'k, 'm> {
     pub inside: Vec<Value<'m>>,
     /// Where each is, or would be.
     pub positions: Vec<Value<'m>>,
+    deal: Deal,
     last: Value<'m>,
     rows: OnceCell<Vec<Value<'m>>>,
     columns: OnceCell<Vec<Value<'m>>>,
     values: OnceCell<Vec<Value<'m>>>,
+    walks: RefCell<HashMap<Value<'m>, Vec<(Value<'m>, Value<'m>)>>>,
 }
 
 /// The blocks that cover a matrix's entries.
@@ -52,6 +55,12 @@ pub fn blocks<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> Size {
 
 pub fn tiles<'m>(lowering: &Lowering<'m>, matrix: Value<'m>) -> Size {
     blocks(lowering, matrix).times(TILES_IN_BLOCK)
+}
+
+/// Whether a pattern is known to have every entry of a matrix.
+fn covers<'m>(pattern: Value<'m>, matrix: Value<'m>) -> bool {
+    let union = pattern.defining_op().filter(|op| op.name() == "array.union");
+    pattern == matrix || union.is_some_and(|op| covers(op.operand(0), matrix) || covers(op.operand(1), matrix))
 }
 
 impl<'k, 'm> Tile<'k, 'm> {
@@ -67,8 +76,8 @@ impl<'k, 'm> Tile<'k, 'm> {
         let positions: Vec<_> = (0..RUN).map(position).collect();
         let is_inside = |&position| b.cmp(Predicate::Lt, b.cast(position, matrix.word), b.cast(count, matrix.word));
         let (inside, last) = (positions.iter().map(is_inside).collect(), b.clamped(count, count).0);
-        let (rows, columns, values) = Default::default();
-        Tile { matrix, op, number, lane, inside, positions, last, rows, columns, values }
+        let (rows, columns, values, walks) = Default::default();
+        Tile { matrix, op, number, lane, inside, positions, deal, last, rows, columns, values, walks }
     }
 
     fn clamped(&self, b: Builder<'m>) -> Vec<Value<'m>> {
@@ -114,6 +123,14 @@ impl<'k, 'm> Tile<'k, 'm> {
             let count = b.add(b.sub(next, first), b.int(self.matrix.word, 1));
             self.matrix.rows_of(b, &self.positions, first, count)
         })
+    }
+
+    /// Another matrix's cell at one of the thread's entries, and whether it is stored, if a walk can find that.
+    pub fn walked(&self, other: Value<'m>, entry: usize) -> Option<(Value<'m>, Value<'m>)> {
+        let kernel = self.matrix.kernel;
+        let walk = || Matrix::new(kernel, other).walk(kernel.b, self.rows(), self.columns());
+        let can_walk = matches!(self.deal, Deal::Runs) && covers(self.matrix.value, other);
+        can_walk.then(|| self.walks.borrow_mut().entry(other).or_insert_with(walk)[entry])
     }
 
     /// The row in which each tile starts, which bounds the searches of its entries. One kernel finds them for all passes.

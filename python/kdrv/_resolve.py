@@ -179,6 +179,8 @@ def _classify_other(value: Any) -> tuple[str, Any]:
         return "library", "cffi.FFI"
     if described := _device_array(value):
         return "array", (*described, None)
+    if getattr(type(value), "_kdrv_is_for_host", False):
+        return "unusable", f"for the host to call on whole arrays (Numba: Untyped global name '{value.__name__}')"
     return "unusable", f"an object of type `{type(value).__name__}`"
 
 

@@ -23,6 +23,8 @@ class Body(NamedTuple):
     parameters: Dtypes
     # The device arrays that it uses, which every call passes last.
     captured: tuple[Any, ...]
+    # The positions of the arrays that it takes to be contiguous in C order.
+    contiguous: tuple[int, ...]
 
     @property
     def result(self) -> np.dtype[Any] | None:
@@ -34,9 +36,10 @@ class Applied:
     """The base of what applies a function to whole arrays. It pickles by value, as a kernel does."""
 
     __name__: str
+    _kdrv_is_for_host = True
 
     def _define(self, core: Dispatcher, *details: Any) -> None:
-        functools.update_wrapper(self, core.py_func, updated=())
+        functools.update_wrapper(self, core.py_func, updated=())  # type: ignore[arg-type]
         self._core, self._details = core, details
         self._bodies: dict[Dtypes, Body] = {}
         # What each kind of call runs.
@@ -52,7 +55,8 @@ class Applied:
         core, parameters = self._core, tuple(map(self._dtype_of, declared.args))
         result = None if declared.result in (None, types.void) else self._dtype_of(declared.result)
         native = _kdrv.UfuncBody(core._kdrv_function, declared.flat, result, core._kdrv_options)
-        return Body(native, parameters, tuple(native.captured))
+        contiguous = tuple(at for at, ty in enumerate(declared.args) if getattr(ty, "layout", None) == "C")
+        return Body(native, parameters, tuple(native.captured), contiguous)
 
     def _body_for(self, dtypes: Dtypes, result: np.dtype[Any] | None = None) -> Body:
         """The body for scalars of these types, which is typed now if need be."""

@@ -12,7 +12,7 @@ from kdrv._signatures import Signature
 from kdrv.cuda._bodies import Applied, Body, Dtypes, core_of
 from kdrv.cuda._dispatcher import Dispatcher
 from kdrv.cuda._memory import to_device
-from kdrv.cuda._operands import Operand, result, spelt
+from kdrv.cuda._operands import Operand, is_number, result, spelt
 from kdrv.cuda._vectorize import Function, declare_all, split_options, warn_of_keywords
 from kdrv.errors import NumbaPerformanceWarning
 
@@ -41,14 +41,22 @@ class GUFunc(Applied):
             self._bodies[body.parameters[: len(self._input_ranks)]] = body
 
     def __call__(self, *args: Any, out: Any = None, stream: Any = 0, **unknown: Any) -> Any:
-        """Apply it to the inputs. The outputs may follow those, or be `out`; new ones are on the device if any input is."""
+        """Apply it to the inputs. Outputs may follow those, or be `out`; new ones are on the device if any input is."""
         warn_of_keywords(unknown)
         count = len(self._input_ranks)
         given = self._outputs_among(args, out)
-        inputs, outputs = [Operand(arg) for arg in args[:count]], [Operand.output(each) for each in given]
+        inputs, originals = [Operand(arg) for arg in args[:count]], [Operand.output(each) for each in given]
+        outputs = self._fitted(originals, inputs)
         key = *[each.kind for each in inputs], *[each.kind for each in outputs]
         function, body = self._calls.get(key) or self._plan(key, inputs, outputs)
-        targets = [Operand(to_device(each.passed, stream)) if each.device is None else each for each in outputs]
+        operands = inputs + outputs
+        for at in body.contiguous:
+            if at < len(operands):
+                operands[at] = self._with_contiguous_cores(operands[at], at)
+        inputs = operands[:count]
+        targets = [
+            Operand(to_device(each.passed, stream)) if each.device is None else each for each in operands[count:]
+        ]
         for target in outputs:
             if target.device is not None:
                 for each in inputs:
@@ -56,10 +64,10 @@ class GUFunc(Applied):
         passed = [each.converted(wanted, 0) for each, wanted in zip(inputs, body.parameters, strict=False)]
         made = function.call((*passed, *[target.passed for target in targets], *body.captured), stream)
         if outputs:
-            results = [
-                target.passed.copy_to_host(own, stream) if each.device is None else each.device
-                for own, each, target in zip(given, outputs, targets, strict=True)
-            ]
+            for each, target in zip(outputs, targets, strict=True):
+                if each.device is None:
+                    target.passed.copy_to_host(each.passed, stream)
+            results = list(map(Operand.returned, originals, given))
         else:
             results = [result(array, dtype, stream) for array, dtype in zip(made, body.parameters[count:], strict=True)]
             if all(each.device is None for each in inputs):
@@ -80,38 +88,62 @@ class GUFunc(Applied):
             raise ValueError(f"`{self.__name__}` has {outputs} outputs: `out` must be a tuple of as many arrays")
         return given
 
-    def _plan(self, key: tuple[Any, ...], inputs: list[Operand], outputs: list[Operand]) -> tuple[Any, Body]:
+    def _fitted(self, outputs: list[Operand], inputs: list[Operand]) -> list[Operand]:
+        """The outputs with as many axes as the results. As in Numba, a contiguous one may have others."""
         spare = [len(each.shape) - rank for each, rank in zip(inputs, self._input_ranks, strict=True)]
         if min(spare) < 0:
             number = spare.index(min(spare)) + 1
             raise ValueError(f"arg #{number}: insufficient inner dimension for the layout {self._layout}")
+
+        def fitted(output: Operand, rank: int) -> Operand:
+            if (own := len(output.shape) - rank) == max(spare):
+                return output
+            outer = np.broadcast_shapes(*[each.shape[:count] for each, count in zip(inputs, spare, strict=True)])
+            if own < 0 or (reshaped := output.reshaped(outer + output.shape[own:])) is None:
+                wanted = f"{outer}, and then {rank} for its core"
+                raise ValueError(f"output shape mismatch: {output.shape} should have the axes {wanted}")
+            return reshaped
+
+        return list(map(fitted, outputs, self._output_ranks))
+
+    def _with_contiguous_cores(self, operand: Operand, position: int) -> Operand:
+        if operand.device is None:
+            return operand if operand.rank is None else Operand(np.asarray(operand.passed, order="C"))
+        step, rank = operand.dtype.itemsize, [*self._input_ranks, *self._output_ranks][position]
+        for extent, stride in list(zip(operand.shape, operand.device.strides, strict=True))[::-1][:rank]:
+            if extent > 1 and stride != step and 0 not in operand.shape:
+                problem = f"a device array with the strides {operand.device.strides}"
+                raise TypeError(f"arg #{position + 1} of `{self.__name__}` is declared contiguous, and is {problem}")
+            step *= extent
+        return operand
+
+    def _plan(self, key: tuple[Any, ...], inputs: list[Operand], outputs: list[Operand]) -> tuple[Any, Body]:
         body = self._bodies[self._choose(inputs)]
         for each, dtype in zip(inputs, body.parameters, strict=False):
             if each.device is not None and each.dtype != dtype:
-                raise TypeError(
-                    f"`{self.__name__}` needs {dtype} for a device array of {each.dtype}, which does not support .astype()"
-                )
-        for each, dtype, rank in zip(outputs, body.parameters[len(inputs) :], self._output_ranks, strict=False):
+                problem = f"a device array of {each.dtype}, which does not support .astype()"
+                raise TypeError(f"`{self.__name__}` needs {dtype} for {problem}")
+        for each, dtype in zip(outputs, body.parameters[len(inputs) :], strict=False):
             if each.dtype != dtype:
                 raise TypeError(f"`{self.__name__}` gives {dtype} for these inputs, and the output holds {each.dtype}")
-            if each.rank != max(spare) + rank:
-                raise ValueError(f"output shape mismatch: {each.shape} should have {max(spare) + rank} axes")
         ranks = [each.rank_as(dtype, 0) for each, dtype in zip(inputs, body.parameters, strict=False)]
         planned = self._calls[key] = body.native.apply(self._layout, ranks, bool(outputs)), body
         return planned
 
     def _choose(self, inputs: list[Operand]) -> Dtypes:
-        """The inputs' own types; or, as in Numba, the first that are no wider; or, as in NumPy, the first that hold them."""
+        """The inputs' own types; else the first that are no wider, as in Numba; else the first that hold them."""
         rules: list[Callable[[Operand, np.dtype[Any]], bool]] = [
             lambda each, dtype: each.dtype == dtype,
-            lambda each, dtype: np.can_cast(dtype, each.dtype),
+            lambda each, dtype: is_number(dtype) == is_number(each.dtype) and np.can_cast(dtype, each.dtype),
             lambda each, dtype: np.can_cast(each.dtype, dtype, "same_kind" if each.rank is None else "safe"),
         ]
         for rule in rules:
             for dtypes in self._bodies:
                 if all(map(rule, inputs, dtypes)):
                     return dtypes
-        raise TypeError(f"no matching signature of `{self.__name__}` for ({spelt(inputs)}): it takes {self._signatures()}")
+        raise TypeError(
+            f"no matching signature of `{self.__name__}` for ({spelt(inputs)}): it takes {self._signatures()}"
+        )
 
     def _warn_if_small(self, first_output: tuple[int, ...]) -> None:
         rows = math.prod(first_output[: len(first_output) - self._output_ranks[0]])

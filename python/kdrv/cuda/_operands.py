@@ -1,5 +1,6 @@
 """The arguments of a ufunc's or a reduction's call: host arrays, device arrays and scalars."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from kdrv import _kdrv
 from kdrv.cuda._array import DeviceNDArray
-from kdrv.cuda._array_base import device_view, host_array
+from kdrv.cuda._array_base import DeviceNDArrayBase, device_view, host_array
 from kdrv.cuda._memory import as_cuda_array, device_array_like
 from kdrv.cuda._stream import as_stream
 
@@ -58,6 +59,15 @@ class Operand:
     def view(self) -> Any:
         """It as a NumPy array or as one of ours, which may be used on any stream."""
         return self.passed if self.device is None or self.device is self.passed else as_cuda_array(self.passed)
+
+    def returned(self, given: Any) -> Any:
+        """What a call gives for this output: `given`, unless that is another library's."""
+        return given if self.device is None or isinstance(given, DeviceNDArrayBase) else self.device
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Operand | None":
+        """A view in that shape, if it is contiguous and of the right size."""
+        view = self.view()
+        return Operand(view.reshape(shape)) if view.size == math.prod(shape) and view.flags["C_CONTIGUOUS"] else None
 
     def converted(self, dtype: np.dtype[Any], scalar_rank: int) -> Any:
         """What to pass for a parameter of `dtype`. A scalar that is no number becomes an array of `scalar_rank`."""

@@ -28,7 +28,7 @@ class Reduce(Applied):
         if start.rank is not None:
             start = Operand(start.view()[()])
             if start.rank is not None:
-                raise TypeError(f"`init` must be a scalar, and this one has the shape {start.shape}")
+                raise TypeError(f"`init` must be a scalar, not {f'of shape {start.shape}' if start.shape else init}")
         first, target = start.converted(dtype, 0), None if res is None else _first_element(res, array)
         if array.shape == (0,):
             if target is not None:

@@ -9,7 +9,8 @@
 //! | Longer, with one axis | Each outermost loop that walks along them is cut into chunks (`walks`) |
 //!
 //! The body runs its own operations in its own order, so the values are the same on every route. Declines: a core whose
-//! axes cannot be merged, and whatever needs every lane to come back from a body that may end its thread.
+//! axes cannot be merged, or that is viewed as wider elements, and whatever needs every lane to come back from a body
+//! that may end its thread.
 
 mod operands;
 mod tile;
@@ -83,7 +84,7 @@ fn choose<'m>(lowering: &Lowering<'m>, op: Op<'m>, parts: &[Part<'m>], walks: &[
     let bytes = |at: usize| parts[at].value.element().bytes();
     let wanted: Vec<_> = (0..parts.len())
         .filter(|&at| parts[at].is_strung_out && parts[at].view.is_used() && (is_orderly || !parts[at].is_written()))
-        .filter(|&at| !shapes.at_most(&parts[at].core_size(), SECTOR_BYTES / bytes(at)))
+        .filter(|&at| !parts[at].is_widened() && !shapes.at_most(&parts[at].core_size(), SECTOR_BYTES / bytes(at)))
         .collect();
     let width =
         |at: usize| shapes.power_above(&parts[at].core_size(), (WHOLE_BYTES[1] / bytes(at)).next_power_of_two());

@@ -127,6 +127,15 @@ impl<'m> Part<'m> {
         may_write(self.view)
     }
 
+    /// Whether the body views it as wider elements, for which the rows of a tile are not aligned.
+    pub fn is_widened(&self) -> bool {
+        fn widens(array: Value<'_>, bytes: usize) -> bool {
+            let mut views = array.users().into_iter().filter(|user| matches!(user.view(), View::Part(_)));
+            views.any(|view| view.result().element().bytes() > bytes || widens(view.result(), bytes))
+        }
+        widens(self.view, self.value.element().bytes())
+    }
+
     /// The parameter with an axis for the rows and one for the core. It must be strung out.
     pub fn matrix(&self, kernel: &Kernel<'_, 'm>) -> Value<'m> {
         let inner = kernel.lowering.shapes.c_order(self.value).axes.split_off(self.outer.len());

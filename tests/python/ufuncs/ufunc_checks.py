@@ -1,0 +1,22 @@
+"""Operands in each place, and exact comparisons of results."""
+
+import numpy as np
+
+from kdrv import cuda
+
+
+class Foreign:
+    """Another library's array, which has only the interface."""
+
+    def __init__(self, host):
+        self.array = cuda.to_device(host)
+        self.__cuda_array_interface__ = self.array.__cuda_array_interface__
+
+
+def whole_numbers(*shape, dtype=np.float32, seed=0):
+    """Small enough that their sums are exact in any order."""
+    return np.random.default_rng([seed, *shape]).integers(0, 50, shape).astype(dtype)
+
+
+def assert_same(got, want):
+    np.testing.assert_array_equal(np.asarray(got), want, strict=True)

@@ -31,12 +31,17 @@ impl Program {
         source: Option<&Source>,
         linkage: &Arc<Linkage>,
     ) -> Result<Self, Error> {
-        let text = lowered.text();
+        let module = &lowered.module;
+        let (kernels, entries, aside) = (module.kernels(), module.entries()?, module.block(&[]));
+        let homes: Vec<_> =
+            kernels.iter().filter_map(|kernel| kernel.parent_op()).map(|op| (op.body(), op.body().ops())).collect();
         let kernel = |name: &String| {
-            let mut unit = Unit::revive(compiler, &text, lowered.stage, lowered.arch)?;
-            let entries = unit.module.kernels().into_iter().zip(unit.module.entries()?);
-            entries.filter(|(_, (_, entry))| entry.name != *name).for_each(|(kernel, _)| kernel.erase());
-            unit.module.sweep();
+            // The others are left out of the text, as reading them all for each kernel would take quadratic time.
+            let others = kernels.iter().zip(&entries).filter(|(_, (_, entry))| entry.name != *name);
+            others.for_each(|(&other, _)| aside.append(other));
+            let text = lowered.text();
+            homes.iter().for_each(|(home, ops)| ops.iter().for_each(|&op| home.append(op)));
+            let unit = Unit::revive(compiler, &text, lowered.stage, lowered.arch)?;
             if unit.module.kernels().is_empty() {
                 return Err(Error::new(ErrorKind::Input, format!("the plan launches `{name}`, which is absent")));
             }

@@ -222,6 +222,11 @@ class Tracer:
         self._require_open()
         if not _kdrv.Trace.knows(name, False):
             self.graph.call(name, (), {}, self.place())
+        if name == "clip" and type(array := args[0]) is Array and array.dtype.kind in "iu":
+            limits = np.iinfo(array.dtype)
+            args = (array, *[self._bound(bound, at == 0, limits) for at, bound in enumerate(args[1:3])], *args[3:])
+            bounds = kwargs.keys() & {"min", "max", "a_min", "a_max"}
+            kwargs = kwargs | {key: self._bound(kwargs[key], key.endswith("min"), limits) for key in bounds}
         operands = 0 if name in ("einsum", "select") else _OPERANDS.get(name, operands)
         others = self._members if name == "select" else self.option
         given = (*self._operands(name, args[:operands]), *map(others, args[operands:]))
@@ -234,6 +239,13 @@ class Tracer:
             elif value is not np._NoValue:  # type: ignore[attr-defined]
                 keywords[keyword] = self.option(value)
         return self._proxy(self.graph.call(name, given, keywords, self.place()))
+
+    def _bound(self, bound: Any, is_least: bool, limits: "np.iinfo[Any]") -> Any:
+        """A bound of `clip`, unless it is a Python integer that limits nothing, and so need not fit the dtype."""
+        if bound.__class__ is not int:
+            return bound
+        is_idle = self.guard(lambda n: n <= limits.min if is_least else n >= limits.max, self.slot_of(bound))
+        return None if is_idle else bound
 
     def _members(self, value: Any) -> Any:
         return tuple(map(self.operand, value)) if type(value) in (tuple, list) else self.operand(value)

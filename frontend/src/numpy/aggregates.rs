@@ -42,6 +42,8 @@ pub const ROWS: &[Row] = &[
 pub struct Over {
     pub axes: Vec<usize>,
     pub keeps: bool,
+    /// Whether a `min` or a `max` has a value to start from.
+    pub has_initial: bool,
 }
 
 impl Over {
@@ -54,7 +56,7 @@ impl Over {
             None => (0..if is_first_by_default { rank.min(1) } else { rank }).collect(),
         };
         axes.sort_unstable();
-        Ok(Over { axes, keeps: call.flag("keepdims")? })
+        Ok(Over { axes, keeps: call.flag("keepdims")?, has_initial: false })
     }
 
     /// The aggregate of `item`, in its own type.
@@ -63,10 +65,10 @@ impl Over {
         if array.element.is_complex() && !aggregate.allows_empty() {
             return Err(unsupported(format!("`{}` of complex numbers", aggregate.name())));
         }
-        let key = format!("{aggregate:?}{array:?}{:?}", self.axes);
+        let key = format!("{aggregate:?}{array:?}{:?}{}", self.axes, self.has_initial);
         let result = match t.known.get(&key) {
             Some(Item::Array(known)) => known.clone(),
-            _ => t.reduce(aggregate, &array, &self.axes),
+            _ => t.reduce(aggregate, &array, &self.axes, self.has_initial),
         };
         t.known.insert(key, result.clone().into());
         Ok(if self.keeps { result.expanded(&self.axes) } else { result }.into())
@@ -121,7 +123,8 @@ fn extreme(t: &mut Trace, call: &Call<'_>, aggregate: Aggregate) -> Result {
         return Err(RefusalKind::Value.because(format!("`{}` with `where=` needs `initial=`", call.name)));
     }
     let cells = counted_cells(t, call, ty, initial.as_ref().unwrap_or(&Item::None))?;
-    let result = Over::of(call, cells.rank())?.take(t, aggregate, &cells)?;
+    let over = Over { has_initial: initial.is_some(), ..Over::of(call, cells.rank())? };
+    let result = over.take(t, aggregate, &cells)?;
     let name = if aggregate == Min { "minimum" } else { "maximum" };
     initial.map_or(Ok(result.clone()), |initial| t.apply(name, &[&initial, &result]))
 }

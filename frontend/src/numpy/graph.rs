@@ -48,7 +48,7 @@ enum Work {
     Parameter(Type),
     Constant(Weak),
     Map { axes: Vec<Vec<Option<usize>>>, marks: Marks, formula: Formula },
-    Reduce(Aggregate, Vec<usize>),
+    Reduce { aggregate: Aggregate, axes: Vec<usize>, may_be_empty: bool },
     Scan(Aggregate, usize),
     Extent(usize),
     Flatten,
@@ -183,12 +183,13 @@ impl Trace {
         if is_whole && !is_scalar { array.clone() } else { self.copy(array, array.element) }
     }
 
-    /// `axes` ascend.
-    pub(super) fn reduce(&mut self, aggregate: Aggregate, array: &Array, axes: &[usize]) -> Array {
+    /// `axes` ascend. With `may_be_empty`, the least or greatest of nothing is the value that loses to every other.
+    pub(super) fn reduce(&mut self, aggregate: Aggregate, array: &Array, axes: &[usize], may_be_empty: bool) -> Array {
         let input = self.plain(array);
         let kept = self.extents(&input).into_iter().enumerate().filter(|(axis, _)| !axes.contains(axis));
         let element = if aggregate.is_position() { Scalar::I64 } else { input.element };
-        self.push(Work::Reduce(aggregate, axes.to_vec()), element, vec![input.node], kept.map(|pair| pair.1).collect())
+        let work = Work::Reduce { aggregate, axes: axes.to_vec(), may_be_empty };
+        self.push(work, element, vec![input.node], kept.map(|pair| pair.1).collect())
     }
 
     pub(super) fn scan(&mut self, aggregate: Aggregate, array: &Array, axis: usize) -> Array {
@@ -232,7 +233,7 @@ impl Trace {
         for result in results {
             let array = self.array(result).map_err(|refusal| refusal.at(span))?;
             let array = self.plain(&array);
-            let is_own = matches!(self.nodes[array.node].work, Work::Map { .. } | Work::Reduce(..) | Work::Scan(..));
+            let is_own = matches!(self.nodes[array.node].work, Work::Map { .. } | Work::Reduce { .. } | Work::Scan(..));
             given.push(
                 if is_own && !given.contains(&array.node) { array } else { self.copy(&array, array.element) }.node,
             );
@@ -253,7 +254,14 @@ impl Trace {
                 Work::Constant(_) => continue,
                 _ if !needed.contains(&at) => continue,
                 Work::Map { axes, marks, formula } => self.emit_map(b, node, axes, *marks, formula, &values)?,
-                Work::Reduce(aggregate, axes) => b.reduce(*aggregate, input(), axes),
+                Work::Reduce { aggregate, axes, may_be_empty } => {
+                    let result = b.reduce(*aggregate, input(), axes);
+                    result
+                        .defining_op()
+                        .filter(|_| *may_be_empty)
+                        .inspect(|op| op.set_attr("may_be_empty", &Attr::Unit));
+                    result
+                }
                 Work::Scan(aggregate, axis) => b.scan(*aggregate, dense(b, input()), *axis),
                 Work::Extent(axis) => b.array_extent(input(), *axis),
                 Work::Flatten => b.flatten(input()),

@@ -47,7 +47,7 @@ fn contract(t: &mut Trace, operands: &[(Array, Vec<usize>)], kept: usize, is_exa
         cells.iter().map(|cell| cell.to(working(ty))).reduce(|x, y| if ty == Scalar::Bool { x & y } else { x * y })
     });
     let summed: Vec<_> = (kept..rank).collect();
-    let sums = if summed.is_empty() { products } else { t.reduce(Aggregate::Sum, &products, &summed) };
+    let sums = if summed.is_empty() { products } else { t.reduce(Aggregate::Sum, &products, &summed, false) };
     Ok(t.cast(&sums, ty).into())
 }
 

@@ -119,10 +119,13 @@ fn average(t: &mut Trace, call: &Call<'_>) -> Result {
         weights = weights.viewed((0..array.rank()).map(|at| (at == axis).then_some(0)));
     }
     let least = if is_inexact(array.element) { array.element } else { Scalar::F64 };
+    let is_sparse = t.may_be_sparse(&array);
     let values = t.converted(&array.into(), least)?;
     let ty = result_type(&[values.clone(), weights.clone().into()])?;
     let (values, weights) = (t.converted(&values, working(ty))?, t.converted(&weights.into(), working(ty))?);
     let weighted = t.apply("multiply", &[&values, &weights])?;
+    // Spread over the array, the weights are summed in its pass.
+    let weights = if is_sparse { weights } else { t.apply("full_like", &[&values, &weights])? };
     let (sum, scale) = (over.take(t, Sum, &weighted)?, over.take(t, Sum, &weights)?);
     let mean = t.apply("divide", &[&sum, &scale])?;
     t.converted(&mean, ty)
@@ -141,7 +144,10 @@ fn norm(t: &mut Trace, call: &Call<'_>) -> Result {
     let result = match order {
         0.0 => over.count(t, &cells)?,
         1.0 => over.take(t, Sum, &sizes)?,
-        f64::INFINITY => over.take(t, Max, &sizes)?,
+        f64::INFINITY => {
+            let most = Over { has_initial: true, ..over }.take(t, Max, &sizes)?;
+            t.apply("maximum", &[&most, &Item::int(0)])?
+        }
         f64::NEG_INFINITY => over.take(t, Min, &sizes)?,
         _ => {
             let powers =

@@ -95,7 +95,7 @@ impl<'m> Shapes<'m> {
             "array.flatten" => vec![Size::product(input())],
             "array.reduce" => {
                 let (axes, all) = (op.axes(), input());
-                if !op.aggregate().allows_empty() {
+                if !op.aggregate().allows_empty() && !op.has_attr("may_be_empty") {
                     let size = Size::product(axes.iter().map(|&axis| all[axis].clone()));
                     self.checks.push(Check::NotEmpty { size, what: op.aggregate().name().into(), place: place_of(op) });
                 }

@@ -110,7 +110,9 @@ class Program:
 
     def argument(self, shape):
         dtype = np.dtype(self.dtype if self.random.random() < 0.7 else self.random.choice(DTYPES))
-        values = np.asarray(self.generator.integers(0 if dtype.kind in "ub" else -8, 2 if dtype.kind == "b" else 9, shape))
+        values = np.asarray(
+            self.generator.integers(0 if dtype.kind in "ub" else -8, 2 if dtype.kind == "b" else 9, shape)
+        )
         if dtype.kind in "fc":
             values = np.asarray(values / 4)
         if dtype.kind == "c":
@@ -251,12 +253,16 @@ class Program:
         # BLAS may skip a product with 0, and so lose a NaN.
         require(np.isfinite(a.value).all() and np.isfinite(b.value).all() and np.isfinite(value).all())
         sizes, eps = a.size @ b.size, epsilon(value)
-        is_exact = all(np.all(one.value * 4.0 == np.round(one.value * 4.0)) for one in (a, b)) and np.all(sizes * 16 * eps <= 1)
+        is_exact = all(np.all(one.value * 4.0 == np.round(one.value * 4.0)) for one in (a, b)) and np.all(
+            sizes * 16 * eps <= 1
+        )
         return f"{a.name} @ {b.name}", 0.0 if is_exact else sizes * eps * (inner + 4)
 
     def view(self):
         a = self.pick()
-        template = self.random.choice(["{}.T", "{}.T", "{}[..., None]", "{}[None]", "{}.ravel()", "np.moveaxis({}, 0, -1)"])
+        template = self.random.choice(
+            ["{}.T", "{}.T", "{}[..., None]", "{}[None]", "{}.ravel()", "np.moveaxis({}, 0, -1)"]
+        )
         return template.format(a.name), eval(template.format("errors"), {"np": np, "errors": a.errors})
 
     def smooth(self):

@@ -3,14 +3,18 @@
 import numpy as np
 import pytest
 import scipy.special
-from dense_checks import check, kernels, sample
+from dense_checks import assert_same, check, kernels, sample
 
 import kdrv
 from kdrv import _kdrv
 
 SPECIAL = [0.0, -0.0, 0.25, -0.75, 1, -1, 1.5, 2.5, -3, 7, 40, np.inf, -np.inf, np.nan]
 UFUNCS = sorted(
-    {ufunc for name in _kdrv.Trace.names() if isinstance(ufunc := vars(np).get(name), np.ufunc) and not ufunc.signature},
+    {
+        ufunc
+        for name in _kdrv.Trace.names()
+        if isinstance(ufunc := vars(np).get(name), np.ufunc) and not ufunc.signature
+    },
     key=lambda ufunc: ufunc.__name__,
 )
 
@@ -39,7 +43,12 @@ def test_every_ufunc(dtype):
     ufuncs = [ufunc for ufunc in UFUNCS if accepts(ufunc, values)]
     assert len(ufuncs) > 40
     x, y = (grid.ravel() for grid in np.meshgrid(values, values))
-    check(lambda x, y: {ufunc.__name__: ufunc(*(x, y)[: ufunc.nin]) for ufunc in ufuncs}, x, y, ulps=16)
+
+    def operands(ufunc, x, y):
+        # NumPy's integer 1 / 0 is whatever its CPU makes of an infinity.
+        return (x + (x == 0),) if ufunc is np.reciprocal and x.dtype.kind in "iu" else (x, y)[: ufunc.nin]
+
+    check(lambda x, y: {ufunc.__name__: ufunc(*operands(ufunc, x, y)) for ufunc in ufuncs}, x, y, ulps=16)
 
 
 def test_scipys_special_functions():
@@ -52,7 +61,7 @@ def test_scipys_special_functions():
 def test_a_long_expression_is_one_kernel():
     def work(x, y, z):
         picked = np.where((x > y) & ~(z == 0) | (x < -3), np.exp(-x * y / 8), np.clip(z, -1, 2))
-        return picked + np.floor(z * 10) / 4, (x - y).astype(np.int16)
+        return picked + np.floor(abs(z) * 10) / 4, (x - y).astype(np.int16)
 
     assert kernels(check(work, *(sample(33, 7, seed=seed) for seed in range(3)), ulps=8)) == 1
 
@@ -81,6 +90,9 @@ def test_pythons_numbers_are_weak_and_numpys_are_not(dtype):
 def test_an_integer_that_does_not_fit():
     x = np.array([0, 200, 255], "u1")
     check(lambda x, n: (x < n, x == -1, x > -n, np.clip(x, -n, n), x / n), x, 300)
+    clip = kdrv.fuse(lambda x, low, high: x.clip(max=high, min=low))
+    for bounds in [(5, 210), (-5, 210), (5, 999), (-5, 999)]:
+        assert_same(clip(x, *bounds), x.clip(*bounds))
     add = kdrv.fuse(lambda x, n: x + n)
     assert add(x, 1).tolist() == [1, 201, 0]
     with pytest.raises(OverflowError, match="300"):

@@ -11,9 +11,9 @@ use super::shapes::Shapes;
 pub const THREADS: usize = 256;
 pub const WARP: usize = 32;
 const MOST_THREADS: usize = 1024;
-/// The blocks among which an aggregate is split: 16 for each multiprocessor of a large GPU. It is the same on every
+/// The blocks among which an aggregate is split: 8 for each multiprocessor of a large GPU. It is the same on every
 /// device, and so is the order of a sum.
-pub const SPLIT_BLOCKS: usize = 132 * 16;
+pub const SPLIT_BLOCKS: usize = 132 * 8;
 /// The vectors that a thread should have in flight, over all its arrays.
 const IN_FLIGHT: usize = 4;
 /// The most bytes of one row of an array that a block keeps in registers: where that saves a pass, and where not.

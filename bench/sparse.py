@@ -104,7 +104,7 @@ def agree(got, want, tolerance=2e-3):
 
 
 def peak_bytes(call):
-    """Both libraries keep what they free, so what the driver has lent them after one call is the most that it needed."""
+    """Both libraries keep what they free, so what the driver has lent them after one call is the most it needed."""
     cuda.current_context().deallocations.clear()
     pool = cp.cuda.MemoryPool()
     with cp.cuda.using_allocator(pool.malloc):

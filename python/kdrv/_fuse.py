@@ -5,7 +5,7 @@ import functools
 import sys
 import threading
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class Fused:
         if not callable(function):
             raise TypeError(f"kdrv.fuse takes a function, not a `{type(function).__name__}`")
         functools.update_wrapper(self, function, updated=())
-        self._recipes: dict[Hashable, list[Recipe]] = {}
+        self._recipes: dict[object, list[Recipe]] = {}
         # By their IR, which traces for different sizes often share.
         self._functions: dict[str, _kdrv.ArrayFunction] = {}
         self._tracing = threading.RLock()
@@ -104,7 +104,7 @@ def is_sequence(value: object) -> bool:
     return type(value) in (tuple, list) or isinstance(value, tuple) and hasattr(value, "_make")
 
 
-def _describe(value: Any, leaves: list[Any]) -> Hashable:
+def _describe(value: Any, leaves: list[Any]) -> object:
     """All that a trace may know of an argument. Its arrays and numbers go to `leaves`."""
     kind = type(value)
     if kind is DeviceNDArray:
@@ -121,17 +121,21 @@ def _describe(value: Any, leaves: list[Any]) -> Hashable:
     return describe(value, leaves)
 
 
-def _number(value: Any, leaves: list[Any]) -> Hashable:
+def _constant(value: Any, leaves: list[Any]) -> object:
+    return type(value), value
+
+
+def _number(value: Any, leaves: list[Any]) -> object:
     leaves.append(value)
     return type(value)
 
 
-def _array(value: Any, leaves: list[Any]) -> Hashable:
+def _array(value: Any, leaves: list[Any]) -> object:
     leaves.append(value)
     return type(value), value.dtype, value.ndim
 
 
-def _bare_array(value: Any, leaves: list[Any]) -> Hashable:
+def _bare_array(value: Any, leaves: list[Any]) -> object:
     from kdrv.cuda._array_base import device_view
 
     leaves.append(value)
@@ -139,18 +143,18 @@ def _bare_array(value: Any, leaves: list[Any]) -> Hashable:
     return type(value), view is not None and (view.dtype, view.ndim)
 
 
-def _matrix(value: Any, leaves: list[Any]) -> Hashable:
+def _matrix(value: Any, leaves: list[Any]) -> object:
     from kdrv import _sparse
 
     leaves.append(matrix := _sparse.flatten(value, f"argument {len(leaves) + 1}"))
     return type(value), matrix.dtype, matrix.index_dtype
 
 
-def _nested(value: Any, leaves: list[Any]) -> Hashable:
+def _nested(value: Any, leaves: list[Any]) -> object:
     raise _Nested
 
 
-_Describer = Callable[[Any, list[Any]], Hashable]
+_Describer = Callable[[Any, list[Any]], object]
 _DESCRIBERS: dict[type, _Describer] = {}
 
 
@@ -162,7 +166,7 @@ def _describer_for(value: Any) -> _Describer:
     if issubclass(kind, Proxy):
         return _nested
     if is_constant(value):
-        return lambda value, leaves: (kind, value)
+        return _constant
     if is_sequence(value):
         return lambda value, leaves: (kind, *[_describe(member, leaves) for member in value])
     if kind is dict:

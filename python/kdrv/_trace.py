@@ -236,7 +236,7 @@ class Tracer:
                 keywords[keyword] = np.dtype(value).name
             elif keyword in _OPERAND_KEYWORDS and value is not None:
                 keywords[keyword] = self.operand(value, may_vary=not self.matrices)
-            elif value is not np._NoValue:  # type: ignore[attr-defined]
+            elif value is not np._NoValue:
                 keywords[keyword] = self.option(value)
         return self._proxy(self.graph.call(name, given, keywords, self.place()))
 

@@ -127,7 +127,8 @@ def _on_numbers(name: str, ufunc: str, is_reflected: bool = False) -> Callable[.
     function = divmod if name == "divmod" else getattr(operator, f"__{name}__")
 
     def method(self: Number, *others: Any) -> Any:
-        tracer, operands = self._tracer, (*others, self) if is_reflected else (self, *others)
+        tracer = self._tracer
+        operands: tuple[Any, ...] = (*others, self) if is_reflected else (self, *others)
         if not all(map(_is_number, others)):
             is_array = type(others[0]) is Array or hasattr(others[0], "shape")
             return tracer.operator(ufunc, *operands) if is_array else function(*tracer.pin(operands))
@@ -380,6 +381,7 @@ for _name, _ufunc in _ARITHMETIC.items():
     setattr(Number, f"__r{_name}__", _on_numbers(_name, _ufunc, is_reflected=True))
     setattr(Array, f"__r{_name}__", _on_arrays(_ufunc, is_reflected=True))
     setattr(Array, f"__i{_name}__", _in_place(_ufunc))
-_FORCING: tuple[Callable[..., Any], ...] = (int, float, complex, hash, round, repr, str, format)
-for _function in (*_FORCING, operator.index, math.floor, math.ceil, math.trunc):
+_FORCING: list[Callable[..., Any]] = [int, float, complex, hash, round, repr, str, format]
+_FORCING += [operator.index, math.floor, math.ceil, math.trunc]
+for _function in _FORCING:
     setattr(Number, f"__{_function.__name__}__", _on_pinned(_function))

@@ -1,7 +1,7 @@
 """Random NumPy programs, each with NumPy's results and a bound on how far a right answer may lie from them.
 
-The data are small multiples of a quarter, so most sums are exact in any order, and most bounds are 0. A step that jumps,
-such as a comparison or `argmax`, is drawn only for operands that are exact.
+The data are small multiples of a quarter, so most sums are exact in any order, and most bounds are 0. A step that
+jumps, such as a comparison or `argmax`, is drawn only for operands that are exact.
 """
 
 import random
@@ -195,6 +195,9 @@ class Program:
         template = self.random.choice(JUMPING)
         b, c = (self.beside(a) if f"{{{name}}}" in template else a for name in "bc")
         require([one.is_exact and not np.iscomplexobj(one.value) for one in (a, b, c)])
+        if "where" in template and type(c.value) is int:
+            # Before NumPy 2.5, `where` wraps an integer that does not fit.
+            require(c.value >= 0 or a.value.dtype.kind != "u")
         return (template.format(a=a.name, b=b.name, c=c.name),)
 
     def with_row(self):

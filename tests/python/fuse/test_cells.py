@@ -97,6 +97,8 @@ def test_an_integer_that_does_not_fit():
     assert add(x, 1).tolist() == [1, 201, 0]
     with pytest.raises(OverflowError, match="300"):
         add(x, 300)
+    with pytest.raises(OverflowError, match="-1"):
+        kdrv.fuse(lambda x: np.where(x > 0, x, -1))(x)
 
 
 def test_other_functions_of_cells():

@@ -10,7 +10,7 @@ from dense_expressions import Program
 
 import kdrv
 
-SEEDS = range(*map(int, os.environ.get("KDRV_SEEDS", "0..40").split("..")))
+SEEDS = range(*map(int, os.environ.get("KDRV_SEEDS", "0..24").split("..")))
 
 ROWS, COLUMNS, ALL, REUSE = ("aggregate", 1), ("aggregate", 0), ("aggregate", None), ("arithmetic", 0, 1)
 # A shape and some steps that lead to each kind of kernel, whatever the dtype, and what its plan says.

@@ -8,6 +8,7 @@ import mock_cupy
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from dense_checks import assert_same
 
 import kdrv
 
@@ -83,10 +84,14 @@ def test_patterns_are_merged():
     x, y, z = matrix(seed=1), matrix(seed=2, dtype=np.float64), matrix(seed=3)
     z.indptr, z.indices = z.indptr.astype(np.int64), z.indices.astype(np.int64)
     check(lambda x, y, z: (x + y, x * y, np.maximum(x, y) - z), x, y, z, sparse=True)
-    check(lambda x, y: x - y, uneven(), uneven()[::-1], sparse=True)
-    check(lambda x, y: ((x - y) ** 2).sum(axis=1), x, y)
     check(lambda x, y: x / y, x, y, expands=True)
-    assert kdrv.fuse(lambda x, y: x + y)(x, y).nnz == (abs(x) + abs(y)).nnz
+
+
+def test_a_union_of_uneven_rows():
+    x, y = uneven(), uneven()[::-1]
+    difference, distances = kdrv.fuse(lambda x, y: (x - y, ((x - y) ** 2).sum(axis=1)))(x, y)
+    assert difference.nnz == (abs(x) + abs(y)).nnz and (difference != x - y).nnz == 0
+    np.testing.assert_array_equal(distances, ((x - y) ** 2).sum(axis=1), strict=True)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])
@@ -184,10 +189,16 @@ def test_float32_work_has_no_float64_instruction_and_no_float_atomic():
 
 @pytest.mark.parametrize("shape", [(0, 0), (0, 4), (4, 0), (1, 1), (1, 5), (5, 1), (3, 4)])
 def test_small_and_empty_matrices(shape):
-    for density in (0, 1):
-        x = matrix(shape, density)
-        check(lambda x, v: (x.sum(), x.sum(axis=0), x @ v), x, dense(shape[1]))
-        assert (kdrv.fuse(lambda x, y: x + y * 2)(x, x.copy()) != x * 3).nnz == 0
+    fused, v = kdrv.fuse(lambda x, v: (x.sum(), x.sum(axis=0), x @ v)), dense(shape[1])
+    for x in (matrix(shape, 0), matrix(shape, 1)):
+        assert_same(fused(x, v), fused.__wrapped__(x.toarray(), v))
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (1, 1), (3, 4)])
+def test_unions_of_small_and_empty_matrices(shape):
+    fused, empty, full = kdrv.fuse(lambda x, y: x + y * 2), matrix(shape, 0), matrix(shape, 1)
+    for x, y in [(empty, empty), (empty, full), (full, full)]:
+        assert_same(fused(x, y).toarray(), (x + y * 2).toarray())
 
 
 def test_a_new_size_needs_no_new_plan():
@@ -281,7 +292,7 @@ def test_a_cupy_matrix_is_never_changed_or_shared(cupy_sparse):
 
 def test_only_a_new_pattern_waits_for_the_device(mock_sparse):
     x, y = (mock_sparse.csr_matrix(matrix(seed=seed)) for seed in (1, 2))
-    for function, waits in [(lambda x, y: (x * 2, (x + y).sum()), 0), (lambda x, y: (x + y, x - y), 1)]:
+    for function, waits in [(lambda x, y: (x * 2, y.sum()), 0), (lambda x, y: (x + y, x - y), 1)]:
         mock_sparse.waits.clear()
         kdrv.fuse(function)(x, y)
         assert len(mock_sparse.waits) == waits

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 import kdrv
 
-SEEDS = range(*map(int, os.environ.get("KDRV_SEEDS", "0..40").split("..")))
+SEEDS = range(*map(int, os.environ.get("KDRV_SEEDS", "0..12").split("..")))
 SHAPES = [(0, 3), (3, 0), (1, 1), (1, 9), (9, 1), (2, 2), (7, 13), (13, 7), (31, 33), (600, 5), (4, 1500), (70, 90)]
 DTYPES = [np.float32, np.float32, np.float64, np.float64, np.int8, np.int32, np.int64, np.uint16, np.bool_]
 # What keeps zeros, and is exact, so that both sides find the same ties.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kdrv_dialects::Entry;
-use kdrv_runtime::{Arg, Device, DeviceKind, Facts, LaunchConfig, Signature};
+use kdrv_runtime::{Arg, Device, Facts, LaunchConfig, Signature};
 
 use crate::{
     Arch, Compiler, Error, Explanation, Launch, Linkage, Source, Stage, Variant, explain::Subject, recipe::Recipe,
@@ -155,7 +155,7 @@ impl Kernel {
         config.shape.validate()?;
         self.signature().check(args)?;
         // A kernel that has all the variants that it may have runs one of those.
-        let tuning = device.filter(|device| device.kind() != DeviceKind::Sim);
+        let tuning = device.filter(|device| !device.kind().runs_as_written());
         let facts = match tuning.map(|device| self.look_up(device, config, args)).transpose()? {
             Some(Lookup::Hit(variant)) => variant.facts().clone(),
             Some(Lookup::Miss(facts)) => facts,
@@ -173,7 +173,7 @@ impl Kernel {
     /// Explains each variant that has run on the device, by its first launch. For `sim`, those that a GPU would have run.
     #[doc(hidden)]
     pub fn explain_launched(&self, device: &Device) -> Result<Vec<Explanation>, Error> {
-        let launches = if device.kind() == DeviceKind::Sim {
+        let launches = if device.kind().runs_as_written() {
             self.simulated.lock().unwrap_or_else(PoisonError::into_inner).clone()
         } else {
             let variants = self.variants.read().unwrap_or_else(PoisonError::into_inner);
@@ -206,7 +206,7 @@ impl Kernel {
         config.shape.validate()?;
         self.signature().check(args)?;
         let mut wanted = self.class_of(config, args);
-        if device.kind() == DeviceKind::Sim {
+        if device.kind().runs_as_written() {
             self.remember_simulated(std::mem::take(&mut wanted), config);
         }
 

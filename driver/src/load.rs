@@ -83,13 +83,14 @@ fn compile(recipe: &Recipe, kind: DeviceKind, arch: Arch, facts: &Facts) -> Resu
     let checks = match kind {
         DeviceKind::Cuda => Checks::None,
         DeviceKind::SimTuned => Checks::Accesses,
+        DeviceKind::SimCheck => Checks::Hazards,
         _ => Checks::Indices,
     };
     if kind != DeviceKind::Cuda && recipe.stage > Stage::Tuned {
         let message = format!("the {} stage is too late for the simulator to add its checks", recipe.stage);
         return Err(Error::new(ErrorKind::Input, message).with_help("give it `tuned`, `simt` or the Python source"));
     }
-    let mut unit = recipe.unit(facts, arch, kind == DeviceKind::Sim)?;
+    let mut unit = recipe.unit(facts, arch, kind.runs_as_written())?;
     if unit.stage == Stage::Tuned {
         unit.lower_to_gpu(checks)?;
     }

@@ -69,7 +69,7 @@ impl Variant {
 
     /// Its PTX, compiled anew. For the simulator, that is what an `sm_90` would run.
     pub fn ptx(&self) -> Result<String, Error> {
-        let as_written = self.device == DeviceKind::Sim;
+        let as_written = self.device.runs_as_written();
         with_room(|| self.recipe.unit(&self.facts, self.arch, as_written)?.ptx(&self.recipe.compiler))
     }
 

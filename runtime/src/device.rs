@@ -22,13 +22,16 @@ pub enum DeviceChoice {
     Sim,
     /// The simulator, running what a GPU would and checking alignment and allocation bounds.
     SimTuned,
+    /// As `Sim`, and checking for races, reads of unwritten memory, and misused barriers and warp operations.
+    SimCheck,
 }
 
-const CHOICES: [(DeviceChoice, &str); 4] = [
+const CHOICES: [(DeviceChoice, &str); 5] = [
     (DeviceChoice::Auto, "auto"),
     (DeviceChoice::Cuda, "cuda"),
     (DeviceChoice::Sim, "sim"),
     (DeviceChoice::SimTuned, "sim-tuned"),
+    (DeviceChoice::SimCheck, "sim-check"),
 ];
 
 impl DeviceChoice {
@@ -67,6 +70,15 @@ pub enum DeviceKind {
     Cuda,
     Sim,
     SimTuned,
+    SimCheck,
+}
+
+impl DeviceKind {
+    /// Whether it runs kernels as they were written, untuned.
+    #[doc(hidden)]
+    pub fn runs_as_written(self) -> bool {
+        matches!(self, DeviceKind::Sim | DeviceKind::SimCheck)
+    }
 }
 
 impl fmt::Display for DeviceKind {
@@ -75,6 +87,7 @@ impl fmt::Display for DeviceKind {
             DeviceKind::Cuda => DeviceChoice::Cuda.fmt(f),
             DeviceKind::Sim => DeviceChoice::Sim.fmt(f),
             DeviceKind::SimTuned => DeviceChoice::SimTuned.fmt(f),
+            DeviceKind::SimCheck => DeviceChoice::SimCheck.fmt(f),
         }
     }
 }
@@ -82,7 +95,7 @@ impl fmt::Display for DeviceKind {
 /// A GPU or the simulator. Cloning one is cheap.
 ///
 /// The GPU is the first that CUDA lists. Work goes to the legacy default stream of its primary context, which CuPy
-/// and PyTorch also use. The two kinds of simulator share one memory.
+/// and PyTorch also use. All kinds of simulator share one memory.
 #[derive(Clone, Debug)]
 pub struct Device {
     kind: DeviceKind,
@@ -110,6 +123,7 @@ impl Device {
         match choice {
             DeviceChoice::Sim => simulator(DeviceKind::Sim, None),
             DeviceChoice::SimTuned => simulator(DeviceKind::SimTuned, None),
+            DeviceChoice::SimCheck => simulator(DeviceKind::SimCheck, None),
             DeviceChoice::Cuda => Ok(Gpu::all()?.iter().map(device).collect()),
             DeviceChoice::Auto => match Device::list(DeviceChoice::Cuda) {
                 Err(Error::NoDevice(why)) => {
@@ -176,7 +190,13 @@ impl Device {
         if self.gpu.is_some() {
             return Err(Error::Value("host code needs the simulator: a GPU cannot run it".into()));
         }
-        Ok(Executable::new(self, Code::Host(sim::Program { entry, _owner: owner }), signature, rule, needs))
+        Ok(Executable::new(
+            self,
+            Code::Host(sim::Program { entry, is_checked: self.kind == DeviceKind::SimCheck, _owner: owner }),
+            signature,
+            rule,
+            needs,
+        ))
     }
 
     pub(crate) fn gpu(&self) -> Option<&'static Gpu> {

@@ -37,6 +37,9 @@ pub enum Error {
     /// Threads on the simulator wait for something that will never happen.
     #[error("{0}")]
     Deadlock(String),
+    /// `sim-check` has found a race, a read of unwritten memory, or a misused barrier or warp operation.
+    #[error("{0}")]
+    Hazard(String),
     /// The device has too little memory.
     #[error("{0}")]
     OutOfMemory(String),

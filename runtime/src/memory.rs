@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use smallvec::SmallVec;
 
 use crate::cuda::Block;
-use crate::{Device, Error, Result, Stream, sim};
+use crate::{Device, DeviceKind, Error, Result, Stream, sim};
 
 /// Keeps memory allocated until it is dropped.
 pub(crate) type Owner = Arc<dyn Any + Send + Sync>;
@@ -91,7 +91,7 @@ impl Memory {
                 memory.block = Some(block);
                 Ok(memory)
             }
-            None => Ok(Memory::simulated(device, sim::Allocation::new(bytes)?)),
+            None => Ok(Memory::simulated(device, sim::Allocation::new(bytes, device.kind() == DeviceKind::SimCheck)?)),
         }
     }
 

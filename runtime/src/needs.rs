@@ -30,6 +30,9 @@ pub struct Needs {
     /// The places that it names by number.
     #[serde(skip_serializing_if = "is_default")]
     pub sites: Vec<Site>,
+    /// For the checker: whether it may write each array argument.
+    #[serde(skip_serializing_if = "is_default")]
+    pub written: Vec<bool>,
     /// The functions that must be linked in.
     #[serde(skip_serializing_if = "is_default")]
     pub foreign: Vec<String>,

@@ -1,6 +1,7 @@
 //! The one Rust test binary of the workspace.
 
 mod arrays;
+mod checker;
 mod cli;
 mod fixtures;
 mod harness;

@@ -127,7 +127,7 @@ impl Subject<'_> {
             }),
         };
 
-        let is_simulated = self.device.is_some_and(|device| device.kind() == DeviceKind::Sim);
+        let is_simulated = self.device.is_some_and(|device| device.kind().runs_as_written());
         let caveats = is_simulated.then_some("This is what a GPU would run. The simulator runs a kernel as written.");
         let (notes, caveats) = (notes(tuned.context.remarks, advice), caveats.into_iter().collect());
         Ok(Explanation { entry, arch, launch, notes, resources, sources: BTreeMap::new(), caveats })

@@ -9,7 +9,7 @@ mod inline;
 use kdrv_dialects::{Attr, BinaryOp, Builder, Const, MathFn, Module, Op, Scalar, Space, View};
 
 use crate::kernel::{Kernel, whole_of};
-use crate::simplify::simplify;
+use crate::simplify::simplify_as_written;
 use crate::{PassContext, Result};
 pub(crate) use inline::Functions;
 
@@ -31,7 +31,7 @@ pub fn prepare(module: &mut Module, _context: &mut PassContext, fastmath: bool) 
             }
             refuse_writes_to_constants(function)?;
             drop_needless_exits(function);
-            simplify(function);
+            simplify_as_written(function);
             if fastmath {
                 function.walk().into_iter().for_each(approximate);
             }

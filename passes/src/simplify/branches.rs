@@ -2,7 +2,7 @@
 
 use kdrv_dialects::{Block, Builder, Effect, Op, Scalar, Value, View};
 
-use super::{cost, stores};
+use super::cost;
 
 /// The most work that is done needlessly to save a branch.
 const MAX_SPECULATED: usize = 16;
@@ -18,7 +18,6 @@ pub fn rewrite<'m>(op: Op<'m>, view: View<'m>) -> bool {
                 || put_work_first(op, condition)
                 || merge_nested(op, condition)
                 || follow_flag(op, condition)
-                || stores::sink_common_store(op)
         }
         View::For { .. } => {
             bypass_invariants(op);

@@ -31,8 +31,17 @@ pub fn run(module: &mut Module, _context: &mut PassContext) -> Result {
 }
 
 pub fn simplify(function: Op<'_>) {
+    run_rounds(function, true);
+}
+
+/// Leaves each store where it was written, so that a fault names its line.
+pub fn simplify_as_written(function: Op<'_>) {
+    run_rounds(function, false);
+}
+
+fn run_rounds(function: Op<'_>, sinks_stores: bool) {
     for _ in 0..MAX_ROUNDS {
-        let reshaped = rewrite_block(function.body(), &mut Available::default());
+        let reshaped = rewrite_block(function.body(), &mut Available::default(), sinks_stores);
         drop_dead(function.body());
         if !reshaped {
             break;
@@ -54,15 +63,17 @@ pub fn expand_all(function: Op<'_>) {
 }
 
 /// Whether control flow changed, which may allow more.
-fn rewrite_block<'m>(block: Block<'m>, available: &mut Available<'m>) -> bool {
+fn rewrite_block<'m>(block: Block<'m>, available: &mut Available<'m>, sinks_stores: bool) -> bool {
     let mut reshaped = false;
     // The cursor stays behind a rewritten op, so that what replaced it is rewritten in turn.
     let mut done: Option<Op<'m>> = None;
     while let Some(op) = done.map_or(block.first_op(), Op::next) {
         let view = op.view();
         if matches!(view, View::If(_) | View::For { .. } | View::While) {
-            reshaped |= rewrite_regions(op, available);
-            if branches::rewrite(op, view) {
+            reshaped |= rewrite_regions(op, available, sinks_stores);
+            if branches::rewrite(op, view)
+                || sinks_stores && matches!(view, View::If(_)) && stores::sink_common_store(op)
+            {
                 reshaped = true;
                 continue;
             }
@@ -82,14 +93,14 @@ fn rewrite_block<'m>(block: Block<'m>, available: &mut Available<'m>) -> bool {
     reshaped
 }
 
-fn rewrite_regions<'m>(op: Op<'m>, available: &mut Available<'m>) -> bool {
+fn rewrite_regions<'m>(op: Op<'m>, available: &mut Available<'m>, sinks_stores: bool) -> bool {
     if op.name() != "scf.if" && op.effect() > Effect::Read {
         available.forget_loads();
     }
     let mut reshaped = false;
     for block in op.blocks() {
         let scope = available.enter();
-        reshaped |= rewrite_block(block, available);
+        reshaped |= rewrite_block(block, available, sinks_stores);
         available.leave(scope);
         drop_dead(block);
     }

@@ -7,7 +7,7 @@ use std::slice;
 
 use super::{DeviceArray, PerAxis, contiguous_strides};
 use crate::memory::Rows;
-use crate::{Device, Element, Error, Layout, Result, Scalar, Stream};
+use crate::{Device, Element, Error, Layout, Result, Scalar, Stream, sim};
 
 impl DeviceArray {
     /// A contiguous array that holds `bytes`, which are in the order of `layout`.
@@ -142,7 +142,10 @@ impl DeviceArray {
             match self.device().gpu() {
                 _ if width == 0 => {}
                 Some(gpu) => gpu.fill(address, width, value, stream)?,
-                None => (address as *mut u8).write_bytes(value, width),
+                None => {
+                    (address as *mut u8).write_bytes(value, width);
+                    sim::Allocation::note_unseen_writes(&self.span());
+                }
             }
             Ok(())
         })

@@ -32,6 +32,7 @@ impl DeviceArray {
         check_size(Scalar::U8, &[bytes])?;
         let Some(gpu) = device.gpu() else {
             let array = DeviceArray::whole(Memory::allocate(device, bytes)?);
+            sim::Allocation::note_unseen_writes(&array.span());
             return Ok((array.clone(), array.address));
         };
         let allocation = gpu.allocate_host(bytes, kind)?;

@@ -5,6 +5,7 @@
 
 use std::hash::{Hash, Hasher};
 
+use super::check::{Stop, ThreadId};
 use super::fault::{Cause, Fault};
 use super::memory::SharedMemory;
 use super::stack::Stacks;
@@ -61,6 +62,7 @@ impl Block {
         let threads = launch.config.shape.block.iter().product::<u32>() as usize;
         let warps = (0..threads).step_by(LANES).map(|first| Warp::new(LANES.min(threads - first))).collect();
         let index = index_at(position, launch.config.shape.grid);
+        launch.checker.as_ref().inspect(|checker| checker.start_block(position));
         Block { position, index, warps, shared: SharedMemory::new(launch.shared_bytes()) }
     }
 
@@ -74,18 +76,29 @@ impl Block {
                 while self.warps[warp].ready != 0 {
                     lanes(std::mem::take(&mut self.warps[warp].ready))
                         .try_for_each(|lane| self.run_lane(turn, warp, lane))?;
-                    self.warps[warp].meet();
+                    let first = ThreadId { block: self.position as u32, thread: (warp * LANES) as u16 };
+                    self.warps[warp].meet(turn.launch, first).map_err(|Stop| self.stopped())?;
                 }
             }
             if self.warps.iter().any(|warp| warp.polling != 0) {
                 return Ok(Status::Polling);
             } else if self.warps.iter().all(|warp| warp.live == 0) {
+                turn.launch.checker.as_ref().inspect(|checker| checker.end_block(self.position));
                 return Ok(Status::Ended);
             } else if self.waits().all(|(_, wait)| matches!(wait, Wait::Grid { .. })) {
                 return Ok(Status::AtGridSync);
             }
-            self.release(self.barrier_result().ok_or_else(|| self.deadlock(turn.launch))?);
+            let result = self.barrier_result().ok_or_else(|| self.deadlock(turn.launch))?;
+            if let Some(checker) = &turn.launch.checker {
+                let arrivals: Vec<_> = self.waits().map(|(thread, wait)| (thread, wait.site())).collect();
+                checker.barrier(self.position, &arrivals).map_err(|Stop| self.stopped())?;
+            }
+            self.release(result);
         }
+    }
+
+    fn stopped(&self) -> Fault {
+        Fault { site: u32::MAX, cause: Cause::Stopped, thread: [0; 3], block: self.index }
     }
 
     fn run_lane(&mut self, turn: &mut Turn, warp: usize, lane: usize) -> Result<(), Fault> {
@@ -127,7 +140,7 @@ impl Block {
     fn barrier_result(&self) -> Option<u32> {
         let (mut threads, mut count, mut reduction) = (0, 0, 0);
         for (_, wait) in self.waits() {
-            let Wait::Barrier { kind, predicate } = wait else { return None };
+            let Wait::Barrier { kind, predicate, .. } = wait else { return None };
             (threads, count, reduction) = (threads + 1, count + u32::from(predicate), kind);
         }
         // `sync`, `count`, `and` and `or`.
@@ -150,7 +163,14 @@ impl Block {
                 Wait::Poll { site } => (0, thread, site, Cause::Spins),
                 Wait::Warp { site, mask, .. } => {
                     let missing = mask & warp.live & !warp.alongside(thread % LANES);
-                    (1, thread, site, Cause::WarpDeadlock { mask, missing })
+                    let lane = lanes(missing).next()?;
+                    let index = index_at((thread / LANES * LANES + lane) as u64, launch.config.shape.block);
+                    (
+                        1,
+                        thread,
+                        site,
+                        Cause::WarpDeadlock { mask, missing, other: (index, warp.lanes[lane].wait.site()) },
+                    )
                 }
                 Wait::Grid { site } => (2, thread, site, Cause::GridDeadlock),
                 Wait::Barrier { .. } | Wait::ActiveMask { .. } => return None,
@@ -167,6 +187,13 @@ impl Block {
             (warp.live, warp.ready, warp.polling, warp.turns_at_active_mask).hash(hasher);
             warp.lanes.iter().filter_map(|lane| lane.fiber.as_ref()).for_each(|fiber| fiber.hash_state(hasher));
         }
+    }
+}
+
+impl Lane {
+    /// The site of its warp operation, and the lane that it names.
+    fn call(&self) -> (u32, u32) {
+        (self.wait.site(), if let Wait::Warp { lane, .. } = self.wait { lane } else { 0 })
     }
 }
 
@@ -189,8 +216,8 @@ impl Warp {
         lanes(self.live & !self.ready).filter(agrees).fold(0, |mask, other| mask | 1 << other)
     }
 
-    /// With every lane stopped, completes the operations that all their lanes have reached.
-    fn meet(&mut self) {
+    /// With every lane stopped, completes the operations that all their lanes have reached. `lane_0` is for the checker.
+    fn meet(&mut self, launch: &Launch, lane_0: ThreadId) -> Result<(), Stop> {
         let (mut unseen, mut at_active_mask) = (self.live, None);
         while let Some(first) = lanes(unseen).next() {
             unseen &= !(1 << first);
@@ -199,6 +226,9 @@ impl Warp {
                     let group = self.alongside(first);
                     unseen &= !group;
                     if mask & self.live & !group == 0 {
+                        if let Some(checker) = &launch.checker {
+                            checker.warp_operation(lane_0, (op, mask, group), |lane| self.lanes[lane].call())?;
+                        }
                         self.complete(group, Meeting { op, members: mask & self.live, values: [0; LANES] });
                     }
                 }
@@ -209,12 +239,13 @@ impl Warp {
                 _ => {}
             }
         }
-        let Some((_, first)) = at_active_mask.filter(|_| self.ready == 0) else { return };
+        let Some((_, first)) = at_active_mask.filter(|_| self.ready == 0) else { return Ok(()) };
         self.turns_at_active_mask += 1;
         if self.polling == 0 || self.turns_at_active_mask > ACTIVE_MASK_PATIENCE {
             (self.ready, self.turns_at_active_mask) = (self.alongside(first), 0);
             lanes(self.ready).for_each(|lane| self.lanes[lane].reply = self.ready);
         }
+        Ok(())
     }
 
     fn complete(&mut self, group: u32, mut meeting: Meeting) {

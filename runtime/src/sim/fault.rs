@@ -31,7 +31,7 @@ pub struct Site {
 
 impl Site {
     /// ` at FILE:LINE`, or nothing if that is not known.
-    fn at(&self) -> String {
+    pub(super) fn at(&self) -> String {
         if self.file.is_empty() { String::new() } else { format!(" at {}:{}", self.file, self.line) }
     }
 }
@@ -74,13 +74,16 @@ pub(super) enum Cause {
     WarpDeadlock {
         mask: u32,
         missing: u32,
+        /// The first of those, and where it waits.
+        other: ([u32; 3], u32),
     },
     /// The thread is at a grid sync, which some other thread cannot reach.
     GridDeadlock,
     /// The thread polls memory that nothing will change.
     Spins,
     NoMemory,
-    Interrupted,
+    /// An interrupt or the checker has stopped the launch.
+    Stopped,
 }
 
 impl Fault {
@@ -120,9 +123,11 @@ impl Fault {
                 exception: "RecursionError".into(),
                 message: format!("the call{at} is too deep for the thread's stack, in {thread}"),
             },
-            Cause::WarpDeadlock { mask, missing } => Error::Deadlock(format!(
+            Cause::WarpDeadlock { mask, missing, other: ([x, y, z], other_site) } => Error::Deadlock(format!(
                 "deadlock: {thread} waits{at} for the lanes {mask:#010x}, but the lanes {missing:#010x} wait at a \
-                 barrier, at another operation or with another mask; name only the lanes that reach this line"
+                 barrier, at another operation or with another mask, as thread ({x}, {y}, {z}) does{}; name only the \
+                 lanes that reach this line",
+                sites.get(other_site as usize).map(Site::at).unwrap_or_default()
             )),
             Cause::GridDeadlock => Error::Deadlock(format!(
                 "deadlock: {thread} waits{at} for the whole grid, but other threads wait elsewhere or their block has \
@@ -131,7 +136,7 @@ impl Fault {
             Cause::Spins => Error::Deadlock(format!(
                 "deadlock: {thread} loops{at} until memory changes, and no running thread will change it"
             )),
-            Cause::Interrupted => Error::Interrupted,
+            Cause::Stopped => Error::Interrupted,
             Cause::NoMemory => {
                 Error::OutOfMemory(format!("the simulator cannot allocate a stack for {thread}: out of memory"))
             }

@@ -1,12 +1,17 @@
 //! The functions that generated code calls, as `kdrv_sim_NAME`. A `kind` is a position in the compiler's keywords.
 
 use std::ffi::c_char;
+use std::slice;
 use std::sync::atomic::{self, AtomicU32, Ordering};
 
 use super::Thread;
+use super::check::{AccessKind, Touch};
 use super::fault::Cause;
 use super::thread::Wait;
 use super::warp::{LANES, WarpOp};
+
+/// The room for a stored value, before the indices, in what `watch` is given.
+pub const STORED_BYTES: usize = 16;
 
 pub(super) fn symbol(name: &str) -> Option<*const ()> {
     macro_rules! by_name {
@@ -19,7 +24,8 @@ pub(super) fn symbol(name: &str) -> Option<*const ()> {
     }
     by_name!(
         index_fault check_access check_stack fail exit shared dynamic_shared dynamic_shared_bytes lane barrier
-        sync_grid sync_warp shuffle vote match32 match64 active_mask fence sleep poll tick print atomic_add_f32
+        sync_grid sync_warp shuffle vote match32 match64 active_mask fence sleep poll spin tick print
+        atomic_add_f32 watch leave_behind
     )
 }
 
@@ -70,12 +76,11 @@ extern "C" fn dynamic_shared_bytes(thread: &mut Thread) -> u32 {
 }
 
 extern "C" fn lane(thread: &mut Thread) -> u32 {
-    let ([x, y, z], [width, height, _]) = (thread.thread_idx, thread.block_dim);
-    (x + width * (y + height * z)) % LANES as u32
+    u32::from(thread.id().thread) % LANES as u32
 }
 
-extern "C" fn barrier(thread: &mut Thread, _site: u32, kind: u32, _aligned: u32, predicate: u32) -> u32 {
-    thread.wait(Wait::Barrier { kind, predicate: predicate != 0 })
+extern "C" fn barrier(thread: &mut Thread, site: u32, kind: u32, _aligned: u32, predicate: u32) -> u32 {
+    thread.wait(Wait::Barrier { site, kind, predicate: predicate != 0 })
 }
 
 extern "C" fn sync_grid(thread: &mut Thread, site: u32) {
@@ -106,8 +111,12 @@ extern "C" fn active_mask(thread: &mut Thread, site: u32) -> u32 {
     thread.wait(Wait::ActiveMask { site })
 }
 
-extern "C" fn fence(_thread: &mut Thread, _scope: u32) {
+extern "C" fn fence(thread: &mut Thread, scope: u32) {
     atomic::fence(Ordering::SeqCst);
+    thread.check(move |checker, thread| {
+        checker.fence(thread.id(), scope > 0);
+        Ok(())
+    });
 }
 
 /// A GPU may sleep for no time at all, so this only counts as a poll.
@@ -118,6 +127,11 @@ extern "C" fn sleep(thread: &mut Thread, _nanoseconds: u32) {
 extern "C" fn poll(thread: &mut Thread, site: u32) {
     thread.poll_site = site;
     thread.poll();
+}
+
+/// Comes with 1 before a loop whose turns depend on memory alone, and with 0 after it.
+extern "C" fn spin(thread: &mut Thread, enters: u32) {
+    thread.set_spinning(enters != 0);
 }
 
 /// Comes in each turn of a loop that may be long.
@@ -132,11 +146,52 @@ unsafe extern "C" fn print(_thread: &mut Thread, format: *const c_char, values: 
 
 /// The GPU's instruction flushes denormals, but only in global memory.
 unsafe extern "C" fn atomic_add_f32(thread: &mut Thread, address: *mut u32, value: f32) -> f32 {
-    let is_shared = (address as usize).wrapping_sub(thread.shared as usize) < thread.launch().shared_bytes();
+    let is_shared = thread.is_shared(address as usize);
     let flush = |x: f32| if x.is_subnormal() && !is_shared { 0f32.copysign(x) } else { x };
     let add = |old| Some(flush(flush(f32::from_bits(old)) + flush(value)).to_bits());
     // SAFETY: the address has been checked, like that of any other access.
     let cell = unsafe { AtomicU32::from_ptr(address) };
     let (Ok(old) | Err(old)) = cell.fetch_update(Ordering::SeqCst, Ordering::SeqCst, add);
     f32::from_bits(old)
+}
+
+/// Comes before an access. `slot` holds the value of a plain store, and then `rank` indices.
+unsafe extern "C" fn watch(
+    thread: &mut Thread,
+    site: u32,
+    kind: u32,
+    address: *const u8,
+    bytes: u32,
+    rank: u32,
+    slot: *const u8,
+) {
+    thread.check(move |checker, thread| {
+        let (kind, length) = (AccessKind::ALL[kind as usize], bytes as usize);
+        // SAFETY: the compiler has filled the slot, and the access is inside its array.
+        let (index, is_silent) = unsafe {
+            let is_silent = kind == AccessKind::Store
+                && slice::from_raw_parts(slot, length) == slice::from_raw_parts(address, length);
+            (slice::from_raw_parts(slot.add(STORED_BYTES).cast(), rank as usize), is_silent)
+        };
+        let (by, is_shared, depth) =
+            (thread.id(), thread.is_shared(address as usize), thread.depth_of(address as usize));
+        checker.access(&Touch {
+            by,
+            site,
+            kind,
+            address: address as u64,
+            bytes: bytes.into(),
+            index,
+            is_shared,
+            depth,
+            is_silent,
+        })
+    });
+}
+
+extern "C" fn leave_behind(thread: &mut Thread, end: u32) {
+    thread.check(move |checker, thread| {
+        checker.leave_behind(thread.id(), end);
+        Ok(())
+    });
 }

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::ipc;
@@ -37,7 +38,12 @@ pub(crate) struct Allocation {
     address: u64,
     bytes: usize,
     source: Source,
+    /// For the checker, whether each byte has been written. Without it, all have.
+    written: Option<Box<[AtomicBool]>>,
 }
+
+/// Whether any allocation has ever been made for the checker.
+static HAS_CHECKED: AtomicBool = AtomicBool::new(false);
 
 enum Source {
     /// Whole pages, so that they can be shared; and once they are, their file.
@@ -47,7 +53,7 @@ enum Source {
 }
 
 impl Allocation {
-    pub(crate) fn new(bytes: usize) -> Result<Arc<Allocation>> {
+    pub(crate) fn new(bytes: usize, is_checked: bool) -> Result<Arc<Allocation>> {
         let full = || Error::OutOfMemory(format!("cannot allocate {bytes} bytes on the simulator: out of memory"));
         let layout = Layout::from_size_align(bytes.max(1), page_bytes()).map_err(|_| full())?.pad_to_align();
         // The system may promise more than it has, and then kill the process that fills it.
@@ -58,12 +64,15 @@ impl Allocation {
         let start = ptr::NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(full)?;
         // SAFETY: these bytes were just allocated.
         unsafe { start.write_bytes(UNSET, layout.size()) };
-        Ok(Allocation { address: start.as_ptr() as u64, bytes, source: Source::Own(layout, Mutex::default()) }.listed())
+        HAS_CHECKED.fetch_or(is_checked, Relaxed);
+        let written = is_checked.then(|| std::iter::repeat_with(AtomicBool::default).take(bytes).collect());
+        let source = Source::Own(layout, Mutex::default());
+        Ok(Allocation { address: start.as_ptr() as u64, bytes, source, written }.listed())
     }
 
     /// Bytes that `owner` keeps valid.
     pub(crate) fn lent(address: u64, bytes: usize, owner: Owner) -> Arc<Allocation> {
-        let lent = |owner| Allocation { address, bytes, source: Source::Lent { _owner: owner } };
+        let lent = |owner| Allocation { address, bytes, source: Source::Lent { _owner: owner }, written: None };
         match Allocation::containing(&(address..address + bytes as u64)) {
             // The one that is listed must stay so.
             Ok(listed) => Arc::new(lent(Arc::new((listed, owner)))),
@@ -84,6 +93,7 @@ impl Allocation {
         let Source::Own(layout, file) = &self.source else {
             return Err(failure(&"its memory is not the device's own"));
         };
+        self.set_written(self.address, self.bytes as u64);
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
         let file = match &mut *file {
             Some(file) => file,
@@ -111,6 +121,31 @@ impl Allocation {
 
     pub(crate) fn range(&self) -> Range<u64> {
         self.address..self.address + self.bytes as u64
+    }
+
+    /// Bytes that no longer hold the filler were written in some way that the checker does not see.
+    pub(super) fn is_written(&self, address: u64, bytes: u64) -> bool {
+        // SAFETY: an address with a flag is inside the allocation.
+        let is_filler = |at: u64| unsafe { *(at as *const u8) == UNSET };
+        (address..).zip(self.flags(address, bytes)).all(|(at, flag)| flag.load(Relaxed) || !is_filler(at))
+    }
+
+    pub(super) fn set_written(&self, address: u64, bytes: u64) {
+        self.flags(address, bytes).iter().for_each(|flag| flag.store(true, Relaxed));
+    }
+
+    /// Takes these bytes as written, since the host or an unchecked kernel may write them.
+    pub(crate) fn note_unseen_writes(span: &Range<u64>) {
+        if HAS_CHECKED.load(Relaxed)
+            && let Ok(allocation) = Allocation::containing(span)
+        {
+            allocation.set_written(span.start, span.end - span.start);
+        }
+    }
+
+    fn flags(&self, address: u64, bytes: u64) -> &[AtomicBool] {
+        let start = address.wrapping_sub(self.address) as usize;
+        self.written.as_deref().and_then(|flags| flags.get(start..)?.get(..bytes as usize)).unwrap_or_default()
     }
 }
 
@@ -170,9 +205,24 @@ impl SharedMemory {
 /// # Safety
 /// Both sides are valid, and have the same width and height.
 pub(crate) unsafe fn copy(to: Rows, from: Rows) {
+    note_copy(to, from);
     for row in 0..to.height {
         let start = |rows: Rows| (rows.address as *mut u8).wrapping_add(row * rows.pitch);
         // SAFETY: the caller's promise.
         unsafe { ptr::copy(start(from), start(to), to.width) }
+    }
+}
+
+/// A copy is written where its source is, and all of the host's memory is.
+fn note_copy(to: Rows, from: Rows) {
+    let allocation = |rows: Rows| Allocation::containing(&(rows.address..rows.address + 1)).ok();
+    let Some(target) = HAS_CHECKED.load(Relaxed).then(|| allocation(to)).flatten() else { return };
+    let source = allocation(from);
+    for row in 0..to.height {
+        let start = |rows: Rows| rows.address + (row * rows.pitch) as u64;
+        let sources = source.as_ref().map_or(&[][..], |source| source.flags(start(from), from.width as u64));
+        for (at, flag) in target.flags(start(to), to.width as u64).iter().enumerate() {
+            flag.store(sources.get(at).is_none_or(|flag| flag.load(Relaxed)), Relaxed);
+        }
     }
 }

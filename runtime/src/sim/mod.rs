@@ -1,6 +1,7 @@
 //! The simulator: its memory, its scheduler, and its side of the contract with generated host code.
 
 mod block;
+mod check;
 mod fault;
 mod hooks;
 mod ipc;
@@ -13,8 +14,10 @@ mod thread;
 mod warp;
 mod worker;
 
+pub use check::AccessKind;
 pub(crate) use fault::Fault;
 pub use fault::{FAULT_BYTES, FAULT_SYMBOL, Raised, Site};
+pub use hooks::STORED_BYTES;
 pub(crate) use memory::{Allocation, copy, memory_info};
 pub(crate) use scheduler::{Program, resident_blocks};
 pub use thread::Thread;

@@ -8,12 +8,13 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::check::Checker;
 use super::fault::{Cause, Fault};
 use super::memory::{SHARED_ALIGNMENT, SharedMemory};
 use super::stack::Stacks;
 use super::thread::{Fiber, Launch, Step, index_at};
 use super::worker::{Crew, Worker};
-use super::{Entry, MULTIPROCESSORS, Thread};
+use super::{Allocation, Entry, MULTIPROCESSORS, Thread};
 use crate::{Arg, Error, Interrupt, LaunchConfig, Needs, Result};
 
 /// About how many simulated threads a worker claims at once.
@@ -24,6 +25,8 @@ const INTERRUPT_PERIOD: Duration = Duration::from_millis(50);
 /// A kernel as host code.
 pub(crate) struct Program {
     pub(crate) entry: Entry,
+    /// It was compiled for the checker.
+    pub(crate) is_checked: bool,
     pub(crate) _owner: Arc<dyn Any + Send + Sync>,
 }
 
@@ -42,6 +45,9 @@ impl Program {
     ) -> Result<Option<Fault>> {
         let blocks = config.shape.blocks();
         let threads: u32 = config.shape.block.iter().product();
+        if !self.is_checked {
+            args.iter().filter_map(Arg::array).for_each(|array| Allocation::note_unseen_writes(&array.span()));
+        }
         let grid = Grid {
             launch: Launch {
                 entry: self.entry,
@@ -50,6 +56,8 @@ impl Program {
                 dynamic_offset: (needs.shared_bytes as usize).next_multiple_of(SHARED_ALIGNMENT),
                 allocations: args.iter().filter_map(Arg::array).map(|array| array.allocation()).collect(),
                 interrupted: AtomicBool::new(false),
+                is_stalled: AtomicBool::new(false),
+                checker: self.is_checked.then(|| Checker::new(needs, config.shape, args)),
             },
             cooperative: needs.cooperative,
             capacity: resident_blocks(threads, needs.shared_bytes + config.shared_bytes) as usize,
@@ -59,7 +67,7 @@ impl Program {
         };
         let crew = Crew::default();
         let work = || if needs.waits { Worker::new(&grid, &crew).work() } else { grid.work_without_waiting(None) };
-        let workers = blocks.div_ceil(grid.blocks_per_claim).min(cores());
+        let workers = if self.is_checked { 1 } else { blocks.div_ceil(grid.blocks_per_claim).min(cores()) };
         if workers == 1 && !needs.waits {
             return grid.outcome(grid.work_without_waiting(interrupt));
         }
@@ -139,7 +147,14 @@ impl Grid<'_> {
     }
 
     fn outcome(&self, fault: Option<Fault>) -> Result<Option<Fault>> {
-        if self.launch.interrupted.load(Relaxed) { Err(Error::Interrupted) } else { Ok(fault) }
+        if self.launch.interrupted.load(Relaxed) {
+            return Err(Error::Interrupted);
+        }
+        self.launch
+            .checker
+            .as_ref()
+            .and_then(|checker| checker.verdict(self.launch.config.shape))
+            .map_or(Ok(fault), Err)
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -182,6 +197,7 @@ impl Grid<'_> {
                 self.stop_from(block);
                 return fault;
             }
+            self.launch.checker.as_ref().inspect(|checker| checker.end_block(block));
             watch();
         }
         None

@@ -1,6 +1,6 @@
 //! A simulated thread: what its code sees, and the coroutine that lets it wait.
 
-use std::hash::Hasher;
+use std::hash::{Hash, Hasher};
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +10,7 @@ use corosensei::stack::Stack as _;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::Entry;
+use super::check::{Checker, Stop, ThreadId};
 use super::fault::{Cause, Fault};
 use super::stack::{FRAME_BYTES, Stack};
 use super::warp::WarpOp;
@@ -18,6 +19,8 @@ use crate::LaunchConfig;
 /// How often a thread polls before it gives way. A prime, so that it does not stop at the same place in each turn of a
 /// loop, perhaps with a lock held.
 const POLLS_PER_TURN: u32 = 37;
+/// The same while the checker, which makes each poll dear, looks for a deadlock.
+const POLLS_IN_STALL: u32 = 5;
 
 /// How often a block that runs in one fiber lets its worker look for an interrupt.
 const TICKS_PER_TURN: u32 = 1 << 16;
@@ -32,6 +35,9 @@ pub(super) struct Launch<'a> {
     /// The allocations that the launch's arrays lie in.
     pub(super) allocations: Vec<Range<u64>>,
     pub(super) interrupted: AtomicBool,
+    /// Set while the checker's worker is looking for a deadlock.
+    pub(super) is_stalled: AtomicBool,
+    pub(super) checker: Option<Checker<'a>>,
 }
 
 impl Launch<'_> {
@@ -52,8 +58,10 @@ pub struct Thread {
     pub(super) fault: Option<Fault>,
     /// Null until it runs.
     yielder: *const Yielder<u32, Pause>,
-    stack_limit: usize,
+    stack: Range<usize>,
     polls: u32,
+    /// How often it has entered or left a loop whose turns depend on memory alone. It is odd inside one.
+    spins: u32,
     /// Counted only if the whole block runs in this one thread.
     ticks: Option<u32>,
     /// The loop in which it last polled.
@@ -64,6 +72,7 @@ pub struct Thread {
 #[derive(Clone, Copy)]
 pub(super) enum Wait {
     Barrier {
+        site: u32,
         kind: u32,
         predicate: bool,
     },
@@ -86,9 +95,20 @@ pub(super) enum Wait {
     },
 }
 
+impl Wait {
+    pub(super) fn site(self) -> u32 {
+        let (Wait::Barrier { site, .. }
+        | Wait::Warp { site, .. }
+        | Wait::ActiveMask { site }
+        | Wait::Grid { site }
+        | Wait::Poll { site }) = self;
+        site
+    }
+}
+
 enum Pause {
-    /// With an address in the deepest frame of its stack.
-    Waits(Wait, usize),
+    /// With an address in the deepest frame of its stack, and its `spins`.
+    Waits(Wait, usize, u32),
     Exits(Option<Fault>),
 }
 
@@ -105,8 +125,9 @@ impl Thread {
             shared,
             fault: None,
             yielder: ptr::null(),
-            stack_limit: 0,
+            stack: 0..0,
             polls: 0,
+            spins: 0,
             ticks: None,
             poll_site: u32::MAX,
         }
@@ -115,6 +136,55 @@ impl Thread {
     pub(super) fn launch(&self) -> &Launch<'_> {
         // SAFETY: the promise made to `new`.
         unsafe { &*self.launch }
+    }
+
+    pub(super) fn id(&self) -> ThreadId {
+        let place = |[x, y, z]: [u32; 3], [width, height, _]: [u32; 3]| {
+            x.wrapping_add(width.wrapping_mul(y.wrapping_add(height.wrapping_mul(z))))
+        };
+        ThreadId { block: place(self.block_idx, self.grid_dim), thread: place(self.thread_idx, self.block_dim) as u16 }
+    }
+
+    pub(super) fn is_shared(&self, address: usize) -> bool {
+        address.wrapping_sub(self.shared as usize) < self.launch().shared_bytes()
+    }
+
+    /// How far below the top of its stack an address is, if it is there.
+    pub(super) fn depth_of(&self, address: usize) -> Option<usize> {
+        self.stack.contains(&address).then(|| self.stack.end - address)
+    }
+
+    /// Consults the checker, if there is one, and ends the thread if that says so.
+    pub(super) fn check(&mut self, ask: impl FnOnce(&Checker, &Thread) -> Result<(), Stop>) {
+        #[inline(never)]
+        fn in_own_frame(
+            checker: &Checker,
+            thread: &Thread,
+            ask: impl FnOnce(&Checker, &Thread) -> Result<(), Stop>,
+        ) -> bool {
+            ask(checker, thread).is_ok()
+        }
+        #[inline(never)]
+        fn wipe_stack() {
+            std::hint::black_box(&mut [0u8; 16 << 10]);
+        }
+        let Some(checker) = &self.launch().checker else { return };
+        if !in_own_frame(checker, self, ask) {
+            self.stop();
+        }
+        // The checker's clocks never repeat, so what it leaves on the stack would hide a cycle.
+        if self.launch().is_stalled.load(Ordering::Relaxed) {
+            wipe_stack();
+        }
+    }
+
+    fn stop(&mut self) -> ! {
+        self.fail(u32::MAX, Cause::Stopped);
+        self.exit()
+    }
+
+    pub(super) fn set_spinning(&mut self, is_spinning: bool) {
+        self.spins = (self.spins | 1).wrapping_add(1 + u32::from(is_spinning));
     }
 
     /// Runs the kernel to its end.
@@ -149,12 +219,13 @@ impl Thread {
     /// Lets other threads run until the wait is over, and gives its result.
     pub(super) fn wait(&mut self, wait: Wait) -> u32 {
         let marker = 0u8;
-        self.pause(Pause::Waits(wait, ptr::from_ref(std::hint::black_box(&marker)) as usize))
+        self.pause(Pause::Waits(wait, ptr::from_ref(std::hint::black_box(&marker)) as usize, self.spins))
     }
 
     pub(super) fn poll(&mut self) {
         self.polls += 1;
-        if self.polls == POLLS_PER_TURN {
+        let is_stalled = self.launch().is_stalled.load(Ordering::Relaxed);
+        if self.polls >= if is_stalled { POLLS_IN_STALL } else { POLLS_PER_TURN } {
             self.polls = 0;
             self.wait(Wait::Poll { site: self.poll_site });
         }
@@ -162,9 +233,9 @@ impl Thread {
 
     /// Ends the thread if the launch has been interrupted.
     pub(super) fn tick(&mut self) {
-        if self.launch().interrupted.load(Ordering::Relaxed) {
-            self.fail(u32::MAX, Cause::Interrupted);
-            self.exit();
+        let Launch { interrupted, checker, .. } = self.launch();
+        if interrupted.load(Ordering::Relaxed) || checker.as_ref().is_some_and(|checker| checker.tick().is_err()) {
+            self.stop();
         }
         self.ticks = self.ticks.map(|ticks| (ticks + 1) % TICKS_PER_TURN);
         if self.ticks == Some(0) {
@@ -179,7 +250,7 @@ impl Thread {
 
     pub(super) fn has_room_for_a_call(&self) -> bool {
         let marker = 0u8;
-        ptr::from_ref(std::hint::black_box(&marker)) as usize > self.stack_limit + FRAME_BYTES
+        ptr::from_ref(std::hint::black_box(&marker)) as usize > self.stack.start + FRAME_BYTES
     }
 
     fn pause(&self, pause: Pause) -> u32 {
@@ -194,6 +265,8 @@ pub(super) struct Fiber {
     coroutine: ManuallyDrop<Coroutine<u32, Pause, Option<Fault>, Stack>>,
     /// The part of its stack that is in use while it waits.
     frames: Range<usize>,
+    /// The loop in which it waits and its thread's `spins`, if they stand for all that its stack holds.
+    spin: Option<(u32, u32)>,
 }
 
 // SAFETY: its stack holds only generated code's frames and the hooks', and neither keeps anything of a host thread's.
@@ -216,20 +289,21 @@ impl Fiber {
 
     fn running(stack: Stack, mut thread: Thread, run: fn(&mut Thread)) -> Fiber {
         let base = stack.base().get();
-        thread.stack_limit = stack.limit().get();
+        thread.stack = stack.limit().get()..base;
         let coroutine = Coroutine::with_stack(stack, move |yielder: &Yielder<u32, Pause>, _| {
             thread.yielder = yielder;
             run(&mut thread);
             thread.fault
         });
-        Fiber { coroutine: ManuallyDrop::new(coroutine), frames: base..base }
+        Fiber { coroutine: ManuallyDrop::new(coroutine), frames: base..base, spin: None }
     }
 
     pub(super) fn resume(&mut self, reply: u32) -> Step {
         /// More than the frames of the switch itself, which is where the thread's registers are saved.
         const SWITCH_BYTES: usize = 1024;
         match self.coroutine.resume(reply) {
-            CoroutineResult::Yield(Pause::Waits(wait, deepest)) => {
+            CoroutineResult::Yield(Pause::Waits(wait, deepest, spins)) => {
+                self.spin = (spins % 2 == 1).then_some((wait.site(), spins));
                 self.frames.start = deepest - SWITCH_BYTES;
                 Step::Waits(wait)
             }
@@ -239,6 +313,9 @@ impl Fiber {
 
     /// Hashes everything that the waiting thread remembers.
     pub(super) fn hash_state(&self, hasher: &mut impl Hasher) {
+        if let Some(spin) = self.spin {
+            return spin.hash(hasher);
+        }
         // SAFETY: the range is inside the stack's mapping, which started as zeros, and the thread is not running.
         hasher.write(unsafe { slice::from_raw_parts(self.frames.start as *const u8, self.frames.len()) });
     }

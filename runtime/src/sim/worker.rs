@@ -79,17 +79,26 @@ impl<'a> Worker<'a> {
         while !self.blocks.is_empty() || self.start_blocks(at_once) || self.stay_for_parked_blocks() {
             if self.round() {
                 (self.idle_rounds, self.last_seen) = (0, None);
+                self.note_stall(false);
                 continue;
             }
             self.idle_rounds += 1;
             if self.idle_rounds >= PATIENCE {
                 self.idle_rounds = 0;
+                self.note_stall(true);
                 if self.handle_stall().is_break() {
                     break;
                 }
             }
         }
         self.fault
+    }
+
+    /// Only the checker cares, and it has one worker.
+    fn note_stall(&self, is_stalled: bool) {
+        if self.grid.launch.checker.is_some() {
+            self.grid.launch.is_stalled.store(is_stalled, Relaxed);
+        }
     }
 
     /// Gives each block a turn, and says whether any thread ended.
@@ -119,6 +128,7 @@ impl<'a> Worker<'a> {
         if self.lost_a_block {
             self.give_up();
         }
+        grid.launch.checker.as_ref().inspect(|checker| checker.sync_grid());
         self.blocks.iter_mut().for_each(|block| block.release(0));
         true
     }

@@ -61,6 +61,7 @@ impl Fixture {
                 return Err(format!("{}:{}: `sim` left {a} where `sim-tuned` left {b}", self.path(), tuned.line));
             }
         }
+        self.launch_on(open(DeviceChoice::SimCheck)?)?;
         support::gpu().map(|gpu| self.launch_on(gpu)).transpose()?;
         Ok(applied)
     }

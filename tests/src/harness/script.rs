@@ -1,7 +1,7 @@
 //! Runs the statements of a fixture's script.
 
 use kdrv::Variant;
-use kdrv_runtime::{DeviceKind, LaunchRule, LaunchShape};
+use kdrv_runtime::{LaunchRule, LaunchShape};
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
@@ -116,7 +116,7 @@ impl<'l> Script<'l> {
                 let arguments = self.scope.evaluate_all(arguments)?;
                 let texts = arguments.iter().map(Value::text).collect::<Outcome<Vec<_>>>()?;
                 let variant = self.launcher.last_variant().ok_or("nothing has been launched")?;
-                if self.launcher.kind() == DeviceKind::Sim {
+                if self.launcher.kind().runs_as_written() {
                     return if variant.is_general() { Ok(()) } else { Err("`sim` ran a tuned variant".into()) };
                 }
                 if name == "ran" {
@@ -136,7 +136,7 @@ impl<'l> Script<'l> {
             }
         }
         let general = self.launcher.last_variant().is_some_and(Variant::is_general);
-        self.unexpectedly_general = (general && self.launcher.kind() != DeviceKind::Sim).then_some(self.line);
+        self.unexpectedly_general = (general && !self.launcher.kind().runs_as_written()).then_some(self.line);
         Ok(())
     }
 
@@ -166,7 +166,7 @@ impl<'l> Script<'l> {
 
     fn raises(&mut self, text: &Expr, launch: &ast::ExprCall, everywhere: bool) -> Outcome {
         self.checks += 1;
-        if !everywhere && self.launcher.kind() != DeviceKind::Sim {
+        if !everywhere && !self.launcher.kind().runs_as_written() {
             return Ok(());
         }
         let text = self.scope.evaluate(text)?;

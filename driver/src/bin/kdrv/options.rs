@@ -84,7 +84,7 @@ pub struct RunOptions {
     /// The dynamic shared memory of each block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     pub shared: u32,
-    /// auto, cuda, sim or sim-tuned [default: KDRV_DEVICE, or auto]
+    /// auto, cuda, sim, sim-tuned or sim-check [default: KDRV_DEVICE, or auto]
     #[arg(long)]
     pub device: Option<DeviceChoice>,
     /// The kernel's arguments: numbers, True, False, and .npy files

@@ -27,6 +27,7 @@ impl<'m> Lowering<'_, 'm> {
     pub(super) fn atomic(&mut self, b: Builder<'m>, op: Op<'m>) -> Value<'m> {
         let (kind, ty) = (AtomicKind::ALL[op.kind()], op.result().scalar().unwrap_or(Scalar::I32));
         let (address, values) = (self.checked_address(b, op, op.operand(0), 1).0, self.all(&op.stored()));
+        self.watch(b, op, address, ty.bytes(), None);
         let (value, bits) = (values[0], |value| to_bits(b, value));
         let old = match kind {
             AtomicKind::Cas => b.compare_and_swap(address, bits(value), bits(values[1])),
@@ -54,8 +55,10 @@ impl<'m> Lowering<'_, 'm> {
             return Err(op.location().error("a cache hint needs an array in global memory"));
         }
         let (address, hint) = (self.checked_address(b, op, array, 1).0, b.literal(I32, op.kind() as i64));
-        if is_store {
-            return Ok(b.native("store_hinted", &[hint, address, to_bits(b, self.one(op.operand(0)))], &[]));
+        let stored = is_store.then(|| to_bits(b, self.one(op.operand(0))));
+        self.watch(b, op, address, array.ty().array().map_or(1, |(element, _)| element.bytes()), stored);
+        if let Some(stored) = stored {
+            return Ok(b.native("store_hinted", &[hint, address, stored], &[]));
         }
         let ty = op.result().scalar().unwrap_or(Scalar::Bool);
         let bits = b.device("load_hinted", &[hint, address], Type::Int(ty.bits()));

@@ -2,9 +2,10 @@
 
 use kdrv_dialects::{Attr, Builder, Op, Predicate, Scalar, Type, Value};
 
+use super::spins::{Spin, observes_others};
 use super::{Checks, Lowering, part_types};
 use crate::Result;
-use crate::lower::emit::Emit;
+use crate::lower::emit::{Emit, I32};
 
 /// A loop of at most so many turns is not worth interrupting.
 const SHORT_LOOP: i128 = 64;
@@ -17,13 +18,10 @@ impl<'m> Lowering<'_, 'm> {
         inner
     }
 
-    /// A loop that sees what other threads do may be waiting for one, so the simulator must let the others run.
+    /// Comes in a loop that may be waiting for another thread, so that the simulator lets the others run.
     fn poll(&mut self, b: Builder<'m>, op: Op<'m>) {
-        let observers = ["simt.atomic", "simt.fence", "simt.load_hinted", "simt.call"];
-        if op.walk().iter().any(|op| observers.contains(&op.name())) {
-            self.unit.needs.waits = true;
-            b.native("poll", &[self.site(b, op, None)], &[]);
-        }
+        self.unit.needs.waits = true;
+        b.native("poll", &[self.site(b, op, None)], &[]);
     }
 
     /// Lets Ctrl-C stop a loop or a recursion on the simulator.
@@ -44,9 +42,21 @@ impl<'m> Lowering<'_, 'm> {
         let (test, body) = (op.blocks()[0], op.blocks()[1]);
         let (new_test, new_body) = (self.open(b, &test.arguments()), self.open(b, &body.arguments()));
         let (passed, next) = (self.block(new_test, test)?, self.block(new_body, body)?);
-        self.poll(new_body, op);
+        let spin = (self.unit.checks != Checks::None).then(|| Spin::of(self.kernel, op)).flatten();
+        if spin.is_some() || observes_others(op) {
+            self.poll(new_body, op);
+        }
         self.tick(new_body);
-        Ok(b.while_(&self.all(&op.operands()), (new_test.block(), &passed[1..]), passed[0], (new_body.block(), &next)))
+        let mark = |is_inside: i64| {
+            if spin.as_ref().is_some_and(|spin| spin.counts) {
+                b.native("spin", &[b.literal(I32, is_inside)], &[]);
+            }
+        };
+        mark(1);
+        let results =
+            b.while_(&self.all(&op.operands()), (new_test.block(), &passed[1..]), passed[0], (new_body.block(), &next));
+        mark(0);
+        Ok(results)
     }
 
     /// `if in range: do { body } while (more)`, which is the form that LLVM's loop passes expect.
@@ -93,7 +103,9 @@ impl<'m> Lowering<'_, 'm> {
         let carried = self.all(&operands[3..]);
         let (leave, values) = yielded.split_at(yielded.len() - carried.len());
         if let Some(&leave) = leave.first() {
-            self.poll(body, op);
+            if observes_others(op) {
+                self.poll(body, op);
+            }
             more = body.choose(leave, body.literal(Type::BOOL, 0), more);
         }
 

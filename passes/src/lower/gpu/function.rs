@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kdrv_dialects::{Attr, Builder, Effect, Entry, Op, OpSpec, Type, Value};
 
 use super::calls::SLOT;
-use super::{Checks, Lowering, Unit, memory, part_types};
+use super::{Checks, Lowering, Unit, memory, part_types, watch};
 use crate::Result;
 use crate::analysis::Analysis;
 use crate::kernel::Kernel;
@@ -45,6 +45,8 @@ impl<'m> Unit<'m> {
             parts: HashMap::new(),
             prologue,
             local_bytes: 0,
+            watch_slots: HashMap::new(),
+            swapped: watch::swapped_arrays(kernel.op),
         };
         let promises =
             kernel.body().arguments().into_iter().flat_map(|parameter| lowering.parameter(parameter)).collect();

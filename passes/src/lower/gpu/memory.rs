@@ -33,6 +33,7 @@ pub fn to_bool<'m>(b: Builder<'m>, byte: Value<'m>) -> Value<'m> {
 impl<'m> Lowering<'_, 'm> {
     pub(super) fn load(&mut self, b: Builder<'m>, op: Op<'m>, array: Value<'m>) -> Vec<Value<'m>> {
         let (address, payload) = self.checked_address(b, op, array, op.results().len());
+        self.watch(b, op, address, payload.bytes, None);
         let ty = if payload.parts == 1 { payload.part } else { b.module().vector_type(payload.part, payload.parts) };
         let all = b.read(address, ty, payload.alignment);
         if let Some(load) = all.defining_op().filter(|_| self.kernel.is_constant(array)) {
@@ -59,6 +60,7 @@ impl<'m> Lowering<'_, 'm> {
             let insert = |all, (at, part)| b.same("llvm.insertelement", &[all, part, b.literal(I32, at as i32)]);
             parts.into_iter().enumerate().fold(empty, insert)
         };
+        self.watch(b, op, address, payload.bytes, Some(value));
         b.write(address, value, payload.alignment);
         Vec::new()
     }
@@ -114,7 +116,7 @@ impl<'m> Lowering<'_, 'm> {
 
     /// A `simt.check_index`.
     pub(super) fn check_view(&mut self, b: Builder<'m>, op: Op<'m>) -> Vec<Value<'m>> {
-        if self.kernel.entry.options.boundscheck || self.unit.checks == Checks::Indices {
+        if self.kernel.entry.options.boundscheck || matches!(self.unit.checks, Checks::Indices | Checks::Hazards) {
             let axis = op.attr("axis").and_then(|axis| axis.as_int()).unwrap_or(0) as usize;
             self.check_indices(b, op, op.operand(0), [(axis, op.operand(1))]);
         }

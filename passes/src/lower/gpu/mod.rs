@@ -10,8 +10,10 @@ mod function;
 mod math;
 mod memory;
 mod scalar;
+mod spins;
 mod storage;
 mod threads;
+mod watch;
 
 use std::collections::HashMap;
 
@@ -33,6 +35,8 @@ pub enum Checks {
     Indices,
     /// The address, against the allocations and its alignment.
     Accesses,
+    /// Each index, and then all that the checker needs.
+    Hazards,
 }
 
 /// A kernel and the functions that it still calls.
@@ -57,6 +61,9 @@ struct Lowering<'a, 'm> {
     /// What must come first in the function: its stack slots.
     prologue: Builder<'m>,
     local_bytes: usize,
+    /// For the checker: where an access of each rank is described, and the arrays with a compare-and-swap.
+    watch_slots: HashMap<usize, Value<'m>>,
+    swapped: Vec<Value<'m>>,
 }
 
 /// Each entry records in its `needs` what a launch must provide, and the places that faults name by number.
@@ -70,7 +77,8 @@ pub fn to_gpu(module: &mut Module, context: &mut PassContext, checks: Checks) ->
     let (top, mut globals) = (outside.nested(&[]), Globals::default());
     for kernel in Kernel::all(module)? {
         let symbol = kernel.op.symbol().unwrap_or_default();
-        let needs = Needs { carveout: kernel.entry.options.carveout, ..Needs::default() };
+        let written = if checks == Checks::Hazards { kernel.find_written() } else { Vec::new() };
+        let needs = Needs { carveout: kernel.entry.options.carveout, written, ..Needs::default() };
         let mut unit = Unit { top, symbol, arch: context.arch, checks, needs, globals, callees: Vec::new() };
         unit.lower(&kernel)?;
         globals = unit.globals;
@@ -103,6 +111,7 @@ impl<'m> Lowering<'_, 'm> {
         for op in block.body() {
             let parts = self.op(b.at(op.location()), op)?;
             self.bind(&op.results(), &parts);
+            self.leave_behind(b.at(op.location()), op);
         }
         Ok(self.all(&block.yielded()))
     }

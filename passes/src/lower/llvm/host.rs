@@ -14,7 +14,8 @@ const SLOT: usize = 8;
 
 /// The natives that the runtime defines.
 const HOOKS: &str = "index_fault check_access fail dynamic_shared_bytes lane barrier sync_grid sync_warp shuffle vote \
-                     match32 match64 active_mask fence sleep poll tick check_stack print atomic_add_f32";
+                     match32 match64 active_mask fence sleep poll spin tick check_stack print atomic_add_f32 \
+                     watch leave_behind";
 
 struct Host;
 

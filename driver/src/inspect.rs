@@ -1,4 +1,4 @@
-//! What a kernel's general variant asks of a GPU, and its machine code.
+//! What a kernel's general variant asks of a GPU, its machine code, and which passes change a tuned variant.
 
 use kdrv_dialects::Entry;
 use kdrv_passes::Checks;
@@ -28,6 +28,12 @@ impl Kernel {
             let cooperative = needs.cooperative || self.subject(None).linkage.cooperative;
             Ok(Demands { shared_bytes: needs.shared_bytes, constant_bytes, cooperative })
         })
+    }
+
+    /// The passes that changed one of its variants. It tunes that variant again to find out.
+    #[doc(hidden)]
+    pub fn passes_with_effect(&self, variant: &Variant) -> Result<Vec<&'static str>, Error> {
+        with_room(|| self.subject(None).recipe.passes_with_effect(variant.facts()))
     }
 
     /// A thread's registers and its bytes of local memory, from the driver of a GPU or else from `ptxas`.

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use kdrv_dialects::Module;
-use kdrv_passes::{PASSES, PIPELINES, PassContext, UPSTREAM_PASSES};
+use kdrv_passes::{PASSES, PIPELINES, Pass, PassContext, UPSTREAM_PASSES};
 
 use crate::{Error, ErrorKind};
 
@@ -95,6 +95,14 @@ impl Pipeline {
     pub(crate) fn without_optimisations(mut self) -> Self {
         self.steps.retain(|step| matches!(step, Step::Custom(_)));
         Self { uses_facts: false, ..self }
+    }
+
+    /// Those of kdrv's own passes that [`Self::run`] runs, in its order.
+    pub(crate) fn own_passes(&self) -> Vec<Pass> {
+        let named = |name| PASSES.iter().copied().filter(move |pass| self.uses_facts && pass.name == name);
+        let listed =
+            self.steps.iter().filter_map(|step| if let Step::Own(at) = step { Some(PASSES[*at]) } else { None });
+        named("specialize").chain(listed).chain(named("narrow")).collect()
     }
 
     /// Runs the list on a prepared module.

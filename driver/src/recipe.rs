@@ -92,6 +92,22 @@ impl Recipe {
         Ok(unit)
     }
 
+    /// The passes that change the variant for `facts`. `simplify` goes first, so that no other is credited with its work.
+    pub(crate) fn passes_with_effect(&self, facts: &Facts) -> Result<Vec<&'static str>, Error> {
+        let mut unit = self.prepared_variant(facts, self.arch)?;
+        let passes = self.untuned.iter().flat_map(|untuned| untuned.pipeline.own_passes());
+        let simplify = kdrv_passes::PASSES.iter().copied().filter(|pass| pass.name == "simplify");
+        let (mut text, mut names) = (unit.module.to_text(false), Vec::new());
+        for pass in simplify.chain(passes) {
+            (pass.run)(&mut unit.module, &mut unit.context)?;
+            unit.module.sweep();
+            if std::mem::replace(&mut text, unit.module.to_text(false)) != text {
+                names.push(pass.name);
+            }
+        }
+        Ok(names)
+    }
+
     /// The block shape that is assumed ahead of time.
     pub(crate) fn usual_block(&self) -> Result<[u32; 3], Error> {
         let module = self.prepared_variant(&Facts::default(), self.arch)?.module;

@@ -95,6 +95,14 @@ impl Launcher {
         py.detach(|| kernel.explain(Some(device), self.config, &args)).map(report).or_raise()
     }
 
+    /// The passes that change the variant for these arguments. It is for the fuzzer, and may change.
+    #[pyo3(signature = (*objects))]
+    fn _passes(&self, objects: &Bound<PyTuple>) -> PyResult<Vec<&'static str>> {
+        let (py, (overload, arguments)) = (objects.py(), self.overloads.get().bind(objects)?);
+        let variant = self.variant(py, &overload.kernel, &arguments.as_args())?;
+        py.detach(|| overload.kernel.passes_with_effect(&variant)).or_raise()
+    }
+
     /// The variant that a call with these arguments would run. It is for tests and tuning, and may change.
     #[pyo3(signature = (*objects))]
     fn _variant<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyDict>> {

@@ -21,6 +21,9 @@ pub struct ArrayEntry {
     /// The call that it is planned for, with a sparse matrix as four arguments. If empty, every extent is 1024.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<Example>,
+    /// That call is on `sim-check`, which must see a body's own accesses, and raise no alarm at those that kdrv adds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_checked: bool,
 }
 
 impl Aggregate {

@@ -9,6 +9,8 @@ use crate::Result;
 
 /// What CUDA allows a kernel's static shared arrays together.
 pub const STATIC_SHARED_BYTES: usize = 48 << 10;
+/// On a kernel of a plan whose idle threads read cells that others may be writing, and discard them.
+pub const DISCARDS_READS: &str = "simt.discards_reads";
 
 /// A `simt.kernel` whose record agrees with its parameters.
 pub struct Kernel<'m> {

@@ -30,7 +30,7 @@ pub struct Needs {
     /// The places that it names by number.
     #[serde(skip_serializing_if = "is_default")]
     pub sites: Vec<Site>,
-    /// For the checker: whether it may write each array argument.
+    /// For the checker: whether it may write each array argument, in a way that could race.
     #[serde(skip_serializing_if = "is_default")]
     pub written: Vec<bool>,
     /// The functions that must be linked in.

@@ -1,6 +1,8 @@
 """`sim-check` from Python. tests/src/checker.rs has a case of each fault."""
 
+import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -85,3 +87,41 @@ def test_a_race_between_two_arguments_that_overlap(check):
         except errors.DeviceError as error:
             print(error)
     """)
+
+
+def test_the_manual_s_bug_and_its_repair(run_script, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "debugging.md").read_text()
+    faulty, report, repair = re.findall(r"```(?:python|text)\n(.*?)```", page, re.DOTALL)
+    stderr = run_script(faulty, KDRV_DEVICE="sim-check").stderr
+    assert stderr.replace(f"{tmp_path}/", "").endswith(f"kdrv.errors.DeviceError: {report}")
+    lines = faulty.splitlines(keepends=True)
+    lines[13] = textwrap.indent(repair, " " * 12)
+    assert run_script("".join(lines), KDRV_DEVICE="sim-check").stdout == "[64. 64.]\n"
+
+
+def test_array_work_raises_no_alarm_of_its_own_and_shows_a_body_s(check):
+    assert (
+        check("""
+        import kdrv
+
+        @kdrv.vectorize(["f8(f8, f8)"], target="cuda")
+        def add(a, b):
+            return a + b
+
+        @kdrv.guvectorize(["(f8[:], i8, f8[:])"], "(n),()->(n)", target="cuda")
+        def running(row, first, out):
+            out[first] = row[0]
+            for k in range(1, row.size):
+                out[k] = out[k - 1] + row[k]
+
+        x = cuda.to_device(np.ones((37, 37)))
+        add(x, np.arange(37.0), out=x)
+        shares = kdrv.fuse(lambda x: (x / x.sum(axis=1, keepdims=True)).sum())
+        print(running(x, 0).copy_to_host()[-1, -1], shares(x).copy_to_host().round())
+        try:
+            running(x, 1)
+        except errors.DeviceError as error:
+            print(str(error).splitlines()[0])
+    """)
+        == "703.0 37.0\nuninitialised read: nothing has written `out[0]`, in global memory\n"
+    )

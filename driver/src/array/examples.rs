@@ -2,7 +2,7 @@
 
 use kdrv_dialects::{ArrayEntry, Module, Op, Type};
 use kdrv_runtime::{
-    Arg,
+    Arg, DeviceKind,
     plan::{Example, Order},
 };
 
@@ -13,7 +13,10 @@ pub(crate) fn plan_for_arguments(module: &Module, args: &[Arg<'_>]) -> Result<()
     for function in module.array_functions() {
         let (entry, (signature, _)) = (function.array_entry()?, kdrv_passes::flat_signature(function)?);
         signature.check(args).map_err(|why| Error::from(why).in_context(&format!("cannot call `{}`", entry.name)))?;
-        function.set_array_entry(&ArrayEntry { examples: args.iter().map(Example::of).collect(), ..entry });
+        let is_checked =
+            |arg: &Arg<'_>| matches!(arg, Arg::Array(array) if array.device().kind() == DeviceKind::SimCheck);
+        let (examples, is_checked) = (args.iter().map(Example::of).collect(), args.iter().any(is_checked));
+        function.set_array_entry(&ArrayEntry { examples, is_checked, ..entry });
     }
     Ok(())
 }

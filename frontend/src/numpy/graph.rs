@@ -272,7 +272,7 @@ impl Trace {
             name: name.into(),
             parameters: self.parameters.iter().map(|(_, name)| name.clone()).collect(),
             options: KernelOptions { fma: false, ..KernelOptions::default() },
-            examples: Vec::new(),
+            ..ArrayEntry::default()
         };
         let results: Vec<_> = given.iter().map(|node| values[node]).collect();
         Ok(Builder::at_end(module.body(), module.location(span)).array_function(symbol, &entry, body, &results))

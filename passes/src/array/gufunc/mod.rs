@@ -55,7 +55,8 @@ pub fn lower<'m>(lowering: &Lowering<'m>, op: Op<'m>) -> Result {
     }
     let (rows, parts) = operands::read(&lowering.shapes, op);
     let (kernel, walks) = (Kernel::new(lowering, op), Walk::all(op, &parts));
-    let (widths, is_chunked) = choose(lowering, op, &parts, &walks);
+    let (widths, is_chunked) =
+        if lowering.entry.is_checked { Default::default() } else { choose(lowering, op, &parts, &walks) };
     let names: Vec<_> = widths.iter().map(|&(at, _)| parts[at].name(lowering)).collect();
     let route = match (names.join(", "), is_chunked) {
         (names, _) if names.is_empty() => names,

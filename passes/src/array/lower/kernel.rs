@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 
-use kdrv_dialects::{BinaryOp, Builder, Entry, IndexKind, KernelOptions, Op, Scalar, Type, Value};
+use kdrv_dialects::{Attr, BinaryOp, Builder, Entry, IndexKind, KernelOptions, Op, Scalar, Type, Value};
 use kdrv_runtime::plan::{Operand, Size, Spelt, Step};
 use kdrv_runtime::{ArgType, ArrayType, Layout, Signature};
 
 use super::Lowering;
+use crate::kernel::DISCARDS_READS;
 
 /// Below this an index is computed in 32 bits.
 const SMALL: usize = 1 << 30;
@@ -98,7 +99,10 @@ impl<'l, 'm> Kernel<'l, 'm> {
         let operands = self.operands.into_inner();
         let parameters = operands.iter().map(|operand| name_of(operand, &plan.parameters)).collect();
         let entry = Entry { name: symbol.clone(), signature, parameters, options, ..Entry::default() };
-        Builder::before(function).at(self.b.location()).kernel(&symbol, &entry, self.b.block());
+        let kernel = Builder::before(function).at(self.b.location()).kernel(&symbol, &entry, self.b.block());
+        if self.lowering.entry.is_checked && !is_plain {
+            kernel.set_attr(DISCARDS_READS, &Attr::Unit);
+        }
         plan.steps.push(Step { kernel: symbol, blocks, threads: threads as u32, shared, operands, summary });
     }
 }

@@ -23,7 +23,7 @@ use kdrv_runtime::sim::{Raised, Site};
 
 use super::emit::{Emit, I32, I64, POINTER, signless};
 use crate::analysis::{Analysis, Range};
-use crate::kernel::Kernel;
+use crate::kernel::{DISCARDS_READS, Kernel};
 use crate::{PassContext, Result};
 use storage::Globals;
 
@@ -77,7 +77,10 @@ pub fn to_gpu(module: &mut Module, context: &mut PassContext, checks: Checks) ->
     let (top, mut globals) = (outside.nested(&[]), Globals::default());
     for kernel in Kernel::all(module)? {
         let symbol = kernel.op.symbol().unwrap_or_default();
-        let written = if checks == Checks::Hazards { kernel.find_written() } else { Vec::new() };
+        let mut written = if checks == Checks::Hazards { kernel.find_written() } else { Vec::new() };
+        if kernel.op.has_attr(DISCARDS_READS) {
+            written.fill(false);
+        }
         let needs = Needs { carveout: kernel.entry.options.carveout, written, ..Needs::default() };
         let mut unit = Unit { top, symbol, arch: context.arch, checks, needs, globals, callees: Vec::new() };
         unit.lower(&kernel)?;

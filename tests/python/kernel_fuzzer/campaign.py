@@ -22,7 +22,8 @@ UNDER_CHECKER = [Side("sim-check", "sim-check"), TUNED]
 ON_GPU = [
     Side("none", "cuda", options=', pipeline="none"'),
     Side("default", "cuda", counts_passes=True),
-    Side("numba-cuda", "cuda", package="numba"),
+    # With link-time optimisation it compiles each kernel twice.
+    Side("numba-cuda", "cuda", package="numba", options=", lto=False"),
 ]
 
 

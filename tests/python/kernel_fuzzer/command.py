@@ -27,9 +27,9 @@ def positive(text: str) -> int:
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fuzz-kernels", description=__doc__)
-    add, add_mode = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add_mode("--check", action="store_true", help="run sim-check in place of sim, and require no alarm")
-    add_mode("--gpu", action="store_true", help='run pipeline="none", the default and numba-cuda on the GPU')
+    add = parser.add_argument
+    add("--check", action=argparse.BooleanOptionalAction, default=True, help="run sim-check (the default) or sim")
+    add("--gpu", action="store_true", help='run pipeline="none", the default and numba-cuda on the GPU')
     add("--seeds", type=seed_range, default=range(1000), metavar="FIRST..END", help="default: 0..1000")
     add("--jobs", type=positive, default=1, metavar="N", help="cases at a time")
     add("--seconds", type=positive, default=float("inf"), metavar="S", help="start no case after this long")

@@ -1,6 +1,7 @@
 """Launches a case. This runs in a worker, since a process has one kind of device."""
 
 import functools
+import gc
 import importlib
 import linecache
 import os
@@ -35,6 +36,8 @@ def configure(device: str) -> None:
     os.environ.update(KDRV_DEVICE=device, KDRV_TUNE="always", KDRV_CACHE_MB="0", CUDA_CACHE_DISABLE="1")
     os.environ["NUMBA_DISABLE_PERFORMANCE_WARNINGS"] = "1"
     warnings.simplefilter("ignore")
+    # Numba otherwise spends a quarter of its time collecting garbage.
+    gc.set_threshold(100_000)
 
 
 @functools.cache

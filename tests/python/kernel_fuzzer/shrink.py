@@ -3,10 +3,11 @@
 import ast
 import re
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from .case import ArrayArgument, Case
+from .case import Case
 from .reference import Expected, Undefined, interpret
 from .workers import first_difference
 
@@ -18,7 +19,8 @@ def shrink(case: Case, fails: Callable[[Case, Expected], bool], seconds: float =
     while time.monotonic() < deadline:
         candidates = list(map(without_unused, smaller(case)))
         for number, candidate in enumerate(candidates[place:], place):
-            if candidate in tried or time.monotonic() > deadline:
+            # A fixture needs an array to expect something of.
+            if candidate in tried or not candidate.buffers() or time.monotonic() > deadline:
                 continue
             tried.add(candidate)
             if (result := certain_result(candidate)) and fails(candidate, result):
@@ -33,7 +35,8 @@ def shrink(case: Case, fails: Callable[[Case, Expected], bool], seconds: float =
 
 def certain_result(case: Case) -> Expected | None:
     try:
-        compile(case.module(), "<case>", "exec")
+        with warnings.catch_warnings(action="error"):
+            compile(case.module(), "<case>", "exec")
         forwards, backwards = interpret(case), interpret(case, is_backwards=True)
     except (Undefined, SyntaxError, LookupError, AttributeError, TypeError, ValueError):
         # An edit may leave a name unset, or an array where a number belongs.
@@ -52,14 +55,9 @@ def smaller(case: Case) -> Iterator[Case]:
 
 def without_unused(case: Case) -> Case:
     words = set(re.findall(r"\w+", case.body))
-    arrays = [it for it in case.arguments if isinstance(it, ArrayArgument)]
-    arguments = [it for it in case.arguments if it.name in words or it is arrays[0] and not any_used(arrays, words)]
+    arguments = [argument for argument in case.arguments if argument.name in words]
     functions = [ast.unparse(function) for function in ast.parse(case.functions).body if function.name in words]
     return replace(case, arguments=tuple(arguments), functions="\n".join(functions))
-
-
-def any_used(arrays: list[ArrayArgument], words: set[str]) -> bool:
-    return any(array.name in words for array in arrays)
 
 
 def fewer_statements(source: str) -> Iterator[str]:
@@ -83,7 +81,7 @@ def simpler_expressions(source: str) -> Iterator[str]:
     for parent in list(ast.walk(tree)):
         for name, held in ast.iter_fields(parent):
             for at, node in enumerate(held) if isinstance(held, list) else [(None, held)]:
-                if name in ("func", "targets", "target") or isinstance(parent, ast.Expr):
+                if name in ("func", "targets", "target") or isinstance(parent, ast.Expr | ast.Attribute):
                     continue
                 for simpler in replacements(node):
                     setattr(parent, name, simpler if at is None else [*held[:at], simpler, *held[at + 1 :]])
@@ -96,4 +94,4 @@ def replacements(node: object) -> list[ast.expr]:
         return [*node.args, ast.Constant(1)]
     if isinstance(node, ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.IfExp):
         return [*(it for it in ast.iter_child_nodes(node) if isinstance(it, ast.expr)), ast.Constant(1)]
-    return [ast.Constant(1)] if isinstance(node, ast.Subscript) else []
+    return [ast.Constant(1)] if isinstance(node, ast.Subscript | ast.Name) else []

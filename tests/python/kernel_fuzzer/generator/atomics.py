@@ -14,7 +14,7 @@ WORDS = (I32, I32, I64, U32, U64)
 class AtomicWriter(StatementWriter):
     def __init__(self, rng: random.Random):
         super().__init__(rng)
-        self.has_atomics = self.chance(0.35)
+        self.has_atomics = self.chance(0.35) or self.is_tall
         self.totals: list[tuple[ArrayArgument, str]] = []
         """Each array with the one kind of atomic that it takes."""
         self.desk: tuple[ArrayArgument, list[str]] | None = None
@@ -51,7 +51,8 @@ class AtomicWriter(StatementWriter):
         else:
             amount = "1" if self.chance(0.2) else self.integer(1).to(total.dtype).text
         name = self.pick(["add", "add", "sub"]) if kind == "add" else kind
-        self.write(f"cuda.atomic.{name}({total.name}, ({', '.join(index)}), {amount})")
+        array = total.name + "[::-1]" * self.chance(0.08)
+        self.write(f"cuda.atomic.{name}({array}, ({', '.join(index)}), {amount})")
 
     def ticket(self) -> None:
         """Whoever draws a ticket marks it in the same way, so one that is drawn twice or never shows."""

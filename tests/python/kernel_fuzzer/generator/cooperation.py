@@ -148,7 +148,7 @@ class CooperationWriter(AtomicWriter):
                 self.write(f"{name} = 1")
                 head = f"while {name} < 3 + cuda.blockIdx.x"
             case "if":
-                head = f"if cuda.blockIdx.x % 2 == {given} % 2"
+                head = self.pick([f"if cuda.blockIdx.x % 2 == {given} % 2", f"if {self.table('iu').name}[0] < {given}"])
             case _:
                 return self.write("if cuda.blockIdx.x == 1:", "    return")
         with self.under(head, nesting=1):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..case import ArrayArgument
-from ..reference.arithmetic import BOOL, F32, F64, I32, I64, ORDERS, U64, result_type, unified, widened
+from ..reference.arithmetic import BOOL, F32, F64, I32, I64, ORDERS, U32, U64, result_type, unified, widened
 from .launch import ELEMENTS, FLOATS, INDICES, INTEGERS, Field, Launch
 
 
@@ -29,7 +29,7 @@ def literal(number: int) -> Value:
     return Value(f"({number})", I64)
 
 
-EDGES = [0, 1, 2, 3, 7, -1, -3, 31, 100, 255, 256, 65535, 2**31 - 1, 2**31, -(2**31), 2**32 - 1, 2**32 + 5]
+EDGES = [0, 1, 2, 3, 7, -1, -3, 31, 100, 255, 256, 65535, 2**31 - 1, 2**31, -(2**31), 2**32 - 1, 2**32 + 5, 2**62]
 
 
 class ExpressionWriter(Launch):
@@ -119,6 +119,7 @@ class ExpressionWriter(Launch):
                 binary("*", bounded, literal(2**shift + self.pick([0, 1, -1]))),
                 binary("<<", bounded.to(I64), literal(shift)),
                 binary("+", bounded, literal(edge)),
+                binary("+", bounded, literal(edge)).to(self.pick([I32, U32])),
                 binary("-", literal(-edge), bounded),
             ]
         )

@@ -26,7 +26,7 @@ FREE_BLOCKS = {
     3: [(4, 2, 2), (8, 2, 3), (3, 3, 2), (2, 1, 8), (16, 2, 1)],
 }
 COOPERATING_BLOCKS = {
-    1: [(64,), (64,), (64,), (128,), (128,), (96,), (32,), (40,), (256,)],
+    1: [(64,)] * 7 + [(128,)] * 4 + [(96,), (96,), (32,), (40,), (40,), (256,)],
     2: [(16, 4), (16, 8), (32, 2), (32, 4), (8, 8), (48, 2), (10, 5), (8, 16)],
     3: [(8, 4, 2), (4, 4, 4), (32, 1, 2), (5, 3, 3)],
 }
@@ -53,7 +53,7 @@ class Launch:
     def __init__(self, rng: random.Random):
         self.rng = rng
         self.cooperates = self.chance(0.33)
-        self.is_tidy = self.chance(0.45)
+        self.is_tidy = self.chance(0.5)
         """Arrays are aligned and contiguous, and branches are on indices, so that accesses can merge."""
         self.strides = not self.cooperates and self.chance(0.15)
         """A thread goes along x in a grid-stride loop."""
@@ -64,6 +64,10 @@ class Launch:
         for axis in range(self.rank):
             room = MOST_THREADS // (4 if self.strides else 1) // (self.block_size * math.prod(grid))
             grid[axis] = rng.randint(1, max(1, min(room, 9 if self.rank == 1 else 3)))
+        self.is_tall = self.rank == 2 and not self.cooperates and not self.strides and self.chance(0.04)
+        """It has so many rows that a capped grid must loop over them."""
+        if self.is_tall:
+            self.block, self.block_size, grid = (2, 64, 1), 128, [1, rng.randint(65, 70), 1]
         self.grid = tuple(grid)
         self.total = [self.grid[axis] * self.block[axis] for axis in range(self.rank)]
         self.extents = [max(1, total - self.pick([0, 0, 1, 2, 3, 5, total // 3])) for total in self.total]
@@ -71,7 +75,7 @@ class Launch:
             self.extents[0] = rng.randint(1, self.total[0] * self.pick([2, 5, 10]))
         self.order = list(reversed(range(self.rank)))
         """The axis of the launch that each axis of an array follows."""
-        if self.chance(0.3):
+        if self.chance(0.3) and not self.is_tall:
             rng.shuffle(self.order)
         self.arguments: list[ArrayArgument | ScalarArgument] = []
         self.numbers = itertools.count()
@@ -125,13 +129,14 @@ class Launch:
         shape = [self.extents[axis] for axis in self.order]
         return Field(self.array(stem, dtype, shape), (tuple(INDICES[axis] for axis in self.order),))
 
-    def field(self, dtype: np.dtype, is_written: bool) -> Field:
+    def field(self, dtype: np.dtype, is_written: bool, style: str | None = None) -> Field:
         stem, shape = "y" if is_written else "x", [self.extents[axis] for axis in self.order]
         names = [INDICES[axis] for axis in self.order]
         choices, last = [[name] for name in names], names[-1]
         odd = 0.2 if self.is_tidy else 1
         styles = {"plain": 4, "channels": self.rank < 3, "halo": 3 * (not is_written), "flat": self.rank == 2}
-        match self.weighted(styles | {"descending": odd, "pairs": odd, "repeated": odd * (not is_written)}):
+        styles |= {"descending": odd, "pairs": odd, "repeated": odd * (not is_written)}
+        match style or self.weighted(styles):
             case "channels":
                 shape.append(self.rng.randint(2, 5))
                 choices.append([*map(str, range(shape[-1])), "-1"])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from ..case import spelling
 from ..reference.arithmetic import BOOL, F64, I32, I64, result_type, unified
 from .expressions import ExpressionWriter, Value, binary
-from .launch import ELEMENTS, FLOATS, INTEGERS, Field
+from .launch import ELEMENTS, FLOATS, INDICES, INTEGERS, Field
 
 MOST_NESTING = 2
 
@@ -50,6 +50,8 @@ class StatementWriter(ExpressionWriter):
             self.promotion: 0.7,
             self.store: 4 * self.is_inside,
             self.through_alias: 1.2 * self.is_inside,
+            self.channels: 0.8 * (self.is_inside and self.rank < 3),
+            self.stencil: 0.8 * self.is_inside,
             self.strided_sum: 1.0 * has_memory * (self.nesting == 0),
             self.window: 0.6 * seldom * nests,
             self.local_array: 0.6 * seldom * (self.nesting == 0),
@@ -122,6 +124,27 @@ class StatementWriter(ExpressionWriter):
         self.absorb(self.element(read))
         if self.chance(0.3):
             self.outputs.append(alias)
+
+    def channels(self) -> None:
+        field = self.field(self.pick([*INTEGERS, *FLOATS]), is_written=True, style="channels")
+        pixel, name = ", ".join(field.cells[0][:-1]), self.fresh("q")
+        if self.chance(0.5):
+            with self.under(f"for {name} in range({field.name}.shape[-1])"):
+                self.write(f"{field.name}[{pixel}, {name}] += {self.number(field.dtype, 0)}")
+        else:
+            self.write(f"{name} = {field.name}[{pixel}]")
+            self.write(f"{name}[1], {name}[0] = {name}[0] + {name}[-1], {self.number(field.dtype, 0)}")
+        self.outputs.append(field)
+
+    def stencil(self) -> None:
+        """Neighbours read the same elements. Without its guard, it wraps at the edge."""
+        field = self.field(self.pick([*INTEGERS, *FLOATS]), is_written=False, style="halo")
+        total = self.element(field)
+        for _ in range(self.rng.randint(1, 3)):
+            total = binary(self.pick("+-"), total, self.element(field))
+        guard = " and ".join(self.pick(["{} >= 1", "0 < {}"]).format(name) for name in INDICES[: self.rank])
+        with self.under(f"if {guard}") if self.chance(0.7) else self.having():
+            self.absorb(total)
 
     def leave(self) -> None:
         self.write(f"if {self.condition(1)}:", f"    {self.pick(self.ways_out)}")

@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,13 @@ def require_choice(test: ast.expr) -> None:
     """A branch on a constant is dropped before typing, which this interpreter does not imitate."""
     names = (node.id for node in ast.walk(test) if isinstance(node, ast.Name))
     require(any(name not in TYPES for name in names), "a constant condition")
+
+
+def require_same_if_folded(node: ast.expr, result: np.ndarray) -> None:
+    """Python works out arithmetic on literals before Numba sees it, with integers of any size."""
+    if result.dtype == I64 and not any(isinstance(part, ast.Name) for part in ast.walk(node)):
+        with suppress(ZeroDivisionError):
+            require(eval(ast.unparse(node)) == int(result[0]), "literals that overflow")
 
 
 class Evaluator(Arithmetic):
@@ -68,7 +75,9 @@ class Evaluator(Arithmetic):
             case ast.Constant(number):
                 return self.everywhere(number, {bool: BOOL, int: I64, float: F64}[type(number)])
             case ast.BinOp(left, op, right):
-                return self.binary(symbol(op), self.value(left), self.value(right))
+                result = self.binary(symbol(op), self.value(left), self.value(right))
+                require_same_if_folded(node, result)
+                return result
             case ast.UnaryOp(op, operand):
                 return self.unary(symbol(op), self.value(operand))
             case ast.Compare(left, ops, rights):

@@ -15,7 +15,7 @@ import warnings
 import numpy as np
 
 THREADS = 256
-SIZES = (1 << 14, 1 << 20, 10 << 20)
+SIZES = (1 << 12, 1 << 20, 10 << 20)
 SIMULATORS = {
     "numba": {"TARGET": "numba", "NUMBA_ENABLE_CUDASIM": "1"},
     "sim": {"TARGET": "kdrv", "KDRV_DEVICE": "sim"},

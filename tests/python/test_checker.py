@@ -114,7 +114,12 @@ def test_array_work_raises_no_alarm_of_its_own_and_shows_a_body_s(check):
             for k in range(1, row.size):
                 out[k] = out[k - 1] + row[k]
 
+        @kdrv.guvectorize(["(f8[:], f8[:])"], "(n)->()", target="cuda")
+        def last(row, out):
+            out[0] = row[-1]
+
         x = cuda.to_device(np.ones((37, 37)))
+        last(x, out=cuda.device_array(37))
         add(x, np.arange(37.0), out=x)
         shares = kdrv.fuse(lambda x: (x / x.sum(axis=1, keepdims=True)).sum())
         print(running(x, 0).copy_to_host()[-1, -1], shares(x).copy_to_host().round())

@@ -37,6 +37,15 @@ def each_thread_stores_the_value_that_it_reads(out, grid, flags, fresh, repaired
 
 
 @cuda.jit
+def one_thread_puts_back_what_all_read(out, grid, flags, fresh, repaired):
+    i = cuda.grid(1)
+    if i == 0:
+        out[0] = 128
+    cuda.cg.this_grid().sync()
+    out[i] = out[0]
+
+
+@cuda.jit
 def first_guess_of_a_swap(out, grid, flags, fresh, repaired):
     seen = out[0]
     while True:

@@ -161,7 +161,8 @@ impl<'m> Site<'_, 'm> {
             let tile = tiles.iter().find(|tile| tile.part.view == part.view);
             let mut given = tile.map_or_else(|| part.at(self.kernel, b, self.rows, row), |tile| tile.own_row(b));
             // A total that is kept in `out[0]` then stays in a register.
-            if is_orderly && part.is_output && part.core.is_empty() && part.is_written() {
+            let may_copy = is_orderly && !self.kernel.lowering.entry.is_checked;
+            if may_copy && part.is_output && part.core.is_empty() && part.is_written() {
                 let (element, first) = (part.value.element(), [b.i64(0)]);
                 let copy = b.alloc(Space::Local, element, &[1], element.bytes(), "");
                 b.store(if part.is_new { b.int(element, 0) } else { b.load(given, &first) }, copy, &first);

@@ -106,6 +106,8 @@ impl Cell<'_> {
                 }
                 self.sample(new, is_known);
             }
+            // To put back what it has just read can do no harm that the read itself does not show.
+            Layer::Stores if is_silent && reads.last().is_some_and(|read| read.by == new.by && !read.is_stale) => {}
             Layer::Stores => {
                 // Each thread that raises a flag has seen it raised by the one before.
                 let is_flag = || new.is_fenced && atomics.iter().chain(reads).any(|old| old.kind.acquires());

@@ -32,11 +32,7 @@ impl Fixture {
     pub fn read(name: &str) -> Self {
         let path = support::repository().join(format!("tests/fixtures/{name}.py"));
         let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        Self::from_text(name, &text)
-    }
-
-    pub fn from_text(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: text.into() }
+        Self { name: name.into(), text }
     }
 
     pub fn check_launches(&self) {
@@ -51,11 +47,10 @@ impl Fixture {
         Source::new(self.path(), &self.text)
     }
 
-    /// Gives the messages of the passes that applied.
-    pub fn launch_everywhere(&self) -> Outcome<Vec<String>> {
+    fn launch_everywhere(&self) -> Outcome {
         let open = |choice| Device::open(choice).map_err(|error| error.to_string());
-        let (as_written, _) = self.launch_on(open(DeviceChoice::Sim)?)?;
-        let (tuned, applied) = self.launch_on(open(DeviceChoice::SimTuned)?)?;
+        let as_written = self.launch_on(open(DeviceChoice::Sim)?)?;
+        let tuned = self.launch_on(open(DeviceChoice::SimTuned)?)?;
         for (as_written, tuned) in as_written.iter().zip(&tuned) {
             if let Some((a, b)) = as_written.values.iter().zip(&tuned.values).find(|(a, b)| !a.is(**b)) {
                 return Err(format!("{}:{}: `sim` left {a} where `sim-tuned` left {b}", self.path(), tuned.line));
@@ -63,10 +58,10 @@ impl Fixture {
         }
         self.launch_on(open(DeviceChoice::SimCheck)?)?;
         support::gpu().map(|gpu| self.launch_on(gpu)).transpose()?;
-        Ok(applied)
+        Ok(())
     }
 
-    fn launch_on(&self, device: Device) -> Outcome<(Vec<Trace>, Vec<String>)> {
+    fn launch_on(&self, device: Device) -> Outcome<Vec<Trace>> {
         let (compiler, kind) = (Compiler::new().tune_always(true), device.kind());
         let mut launcher = Launcher::new(compiler.clone(), self.source(), device);
         let traces =
@@ -77,7 +72,6 @@ impl Fixture {
                 variant.ptx().and_then(|ptx| compiler.assemble(&ptx)).map_err(|error| error.to_string())?;
             }
         }
-        let remarks = launcher.variants().iter().flat_map(|variant| variant.remarks());
-        Ok((traces, remarks.filter(|remark| remark.applied()).map(|remark| remark.message().into()).collect()))
+        Ok(traces)
     }
 }

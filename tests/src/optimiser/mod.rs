@@ -1,4 +1,3 @@
-//! The index analysis alone, and the whole optimiser against the kernel as written.
+//! The index analysis alone. Fixtures and the kernel fuzzer test the passes.
 
 mod analysis;
-mod random_kernels;

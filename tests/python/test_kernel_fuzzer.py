@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from kernel_fuzzer.campaign import ON_SIMULATOR, PASSES, UNDER_CHECKER, Campaign, shrunk_fixture
 from kernel_fuzzer.case import ArrayArgument, Buffer, Case
+from kernel_fuzzer.devices import set_up
 from kernel_fuzzer.generator import generate
 from kernel_fuzzer.reference import Undefined, interpret
 from kernel_fuzzer.shrink import shrink
@@ -40,6 +41,13 @@ def test_random_kernels_agree_with_the_reference_and_reach_every_pass():
     assert (score.obstacle, score.cases) == (None, len(SEEDS))
     assert sorted(score.passes) == sorted(PASSES)
     assert {name: score.share(name) for name in PASSES if score.share(name) < 0.05} == {}
+
+
+def test_the_tuned_variants_of_random_kernels_assemble(monkeypatch):
+    monkeypatch.setenv("KDRV_TUNE", "always")
+    for seed in SEEDS[:12]:
+        kernel, arguments, _ = set_up(generate(seed)[0], ON_SIMULATOR[0])
+        assert "registers: " in kernel.explain(*arguments), seed
 
 
 def test_the_reference_does_not_import_kdrv():

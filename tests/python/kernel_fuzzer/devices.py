@@ -66,18 +66,24 @@ def device_view(cuda: Any, argument: ArrayArgument, contents: np.ndarray, on_dev
     return cuda.from_cuda_array_interface(description | {"data": (address, False)}, owner=on_device)
 
 
-def launch(case: Case, side: Side) -> Outcome:
+def set_up(case: Case, side: Side) -> tuple[Any, list[Any], dict[str, Any]]:
+    """The configured kernel, its arguments, and the buffers on the device."""
     cuda = cuda_of(side.package)
+    kernel = define(case.module(side.package, side.options))[case.grid, case.block, 0, case.shared_bytes]
+    contents = {buffer.name: buffer.contents() for buffer in case.buffers()}
+    on_device = {name: cuda.to_device(values) for name, values in contents.items()}
+    arguments = [
+        device_view(cuda, it, contents[it.buffer.name], on_device[it.buffer.name])
+        if isinstance(it, ArrayArgument)
+        else it.value
+        for it in case.arguments
+    ]
+    return kernel, arguments, on_device
+
+
+def launch(case: Case, side: Side) -> Outcome:
     try:
-        kernel = define(case.module(side.package, side.options))[case.grid, case.block, 0, case.shared_bytes]
-        contents = {buffer.name: buffer.contents() for buffer in case.buffers()}
-        on_device = {name: cuda.to_device(values) for name, values in contents.items()}
-        arguments = [
-            device_view(cuda, it, contents[it.buffer.name], on_device[it.buffer.name])
-            if isinstance(it, ArrayArgument)
-            else it.value
-            for it in case.arguments
-        ]
+        kernel, arguments, on_device = set_up(case, side)
         kernel(*arguments)
         buffers = {name: array.copy_to_host() for name, array in on_device.items()}
         return Outcome(buffers, tuple(kernel._passes(*arguments)) if side.counts_passes else ())

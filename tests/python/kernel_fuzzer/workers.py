@@ -68,10 +68,11 @@ class Worker:
             except Lost as lost:
                 raise CannotStart(f"{package} cannot open `{self.device}`: {lost}") from None
 
-    def stop(self) -> int | None:
+    def stop(self, seconds_of_grace: float = 0) -> int | None:
         process, self.process = self.process, None
         if process is None:
             return None
+        process.join(seconds_of_grace)
         process.kill()
         process.join(5)
         return process.exitcode
@@ -87,7 +88,7 @@ class Worker:
             if self.connection.poll(seconds):
                 return self.connection.recv()
         except (EOFError, OSError):
-            raise Lost(f"crashed: status {self.stop()}") from None
+            raise Lost(f"crashed: status {self.stop(seconds_of_grace=2)}") from None
         self.stop()
         raise Lost(f"hung: no answer in {seconds:g} s")
 

@@ -7,7 +7,7 @@ use std::{
     env, fs,
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
@@ -66,6 +66,22 @@ impl Cache {
         Ok(folder.filter(|_| megabytes > 0).map(|folder| Cache { folder, most_blocks }))
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn megabytes(&self) -> u64 {
+        self.most_blocks / ((1 << 20) / BLOCK_BYTES)
+    }
+
+    pub(crate) fn try_writing(&self) -> io::Result<()> {
+        self.create_folder().and_then(|()| tempfile::tempfile_in(&self.folder)).map(drop)
+    }
+
+    fn create_folder(&self) -> io::Result<()> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
+    }
+
     pub(crate) fn get(&self, key: &Key) -> Option<Vec<u8>> {
         let path = self.folder.join(&key.0);
         // Opening anything else could wait for ever.
@@ -87,7 +103,7 @@ impl Cache {
         if size > self.most_blocks / 4 {
             return Ok(());
         }
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        self.create_folder()?;
         let mut ledger = fs::File::options().create(true).append(true).open(self.folder.join(LEDGER))?;
         if ledger.metadata()?.len() + size > self.most_blocks / 4 {
             ledger.set_len(0)?;

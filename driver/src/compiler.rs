@@ -7,9 +7,10 @@ use kdrv_frontend::{Function, Uses};
 use kdrv_runtime::{Arg, LaunchShape, Signature};
 
 use crate::{
-    Arch, Error, ErrorKind, Kernel, Output, Program, Source, Stage,
+    Arch, Error, ErrorKind, Kernel, Output, Program, Source, Stage, bug,
     cache::Cache,
     from_mlir, from_python,
+    observer::Observer,
     pipeline::{self, CustomPass, Listing, Pipeline},
     stack::with_room,
     toolkit::Toolkit,
@@ -35,6 +36,7 @@ pub struct Compiler {
     pub(crate) custom_passes: Vec<CustomPass>,
     pub(crate) toolkit: Toolkit,
     pub(crate) cache: Option<Cache>,
+    pub(crate) observer: Observer,
 }
 
 impl Compiler {
@@ -59,6 +61,12 @@ impl Compiler {
     #[doc(hidden)]
     pub fn without_cache(self) -> Self {
         Self { cache: None, ..self }
+    }
+
+    /// Calls `after` with the name of each step, and a way to get the code that it has left. The cache is not used.
+    #[doc(hidden)]
+    pub fn observe(self, after: impl Fn(&str, &dyn Fn() -> String) + Send + Sync + 'static) -> Self {
+        Self { observer: Observer(Some(Arc::new(after))), ..self.without_cache() }
     }
 
     /// Runs these pipelines and passes, separated by commas, in place of each kernel's own.
@@ -144,7 +152,7 @@ impl Compiler {
     /// As `load_for`, or else the program of a function of arrays.
     #[doc(hidden)]
     pub fn load_any(&self, source: &Source, args: &[Arg<'_>]) -> Result<Runnable, Error> {
-        let loaded = with_room(|| {
+        self.guarded(source, || {
             let mut unit = self.read(source, Selection::One(Some(args)))?;
             if !unit.has_arrays()? {
                 return Kernel::new(self, unit, Some(source.clone())).map(Runnable::Kernel);
@@ -159,21 +167,19 @@ impl Compiler {
                 )
                 .with_help("give the Python source, or the `array` stage from `--pipeline none`")
             })
-        });
-        loaded.map_err(|error| source.quote_in(error))
+        })
     }
 
     /// Loads each kernel that [`Compiler::compile`] would take, at each signature, and names those that have none.
     #[doc(hidden)]
     pub fn load_each(&self, source: &Source) -> Result<(Vec<Runnable>, Vec<String>), Error> {
-        let listed = with_room(|| {
+        let (entries, programs, skipped) = self.guarded(source, || {
             let mut unit = self.read(source, Selection::All)?;
             let (mut entries, programs) = (unit.module.entries()?, Program::all_of(self, &mut unit, source)?);
             let is_step = |name: &str| programs.iter().flat_map(Program::kernels).any(|kernel| kernel.name() == name);
             entries.retain(|(_, entry)| !is_step(&entry.name));
             Ok((entries, programs, unit.skipped))
-        });
-        let (entries, programs, skipped) = listed.map_err(|error| source.quote_in(error))?;
+        })?;
         let load = |(_, entry): (_, Entry)| self.clone().kernel(entry.name).signature(entry.signature).load(source);
         let kernels = entries.into_iter().map(|entry| load(entry).map(Runnable::Kernel));
         Ok((kernels.chain(programs.into_iter().map(Runnable::Program).map(Ok)).collect::<Result<_, _>>()?, skipped))
@@ -188,8 +194,19 @@ impl Compiler {
         options: &KernelOptions,
     ) -> Result<(Kernel, Uses), Error> {
         // The front end calls back into Python, which must stay on the thread's own stack.
-        let (module, uses) = from_python::emit(function, signature, options)?;
-        Ok((with_room(|| Kernel::new(self, from_python::finish(self, module)?, None))?, uses))
+        let (module, uses) = bug::catch(|| from_python::emit(function, signature, options))?;
+        let kernel = with_room(|| bug::catch(|| Kernel::new(self, from_python::finish(self, module)?, None)));
+        // The text is wanted only after a failure, by which time the passes have changed the module.
+        let kernel = kernel.map_err(|error| match error.kind() {
+            ErrorKind::Internal => {
+                let again = bug::catch(|| Ok(from_python::emit(function, signature, options)?.0.to_text(true)));
+                again.into_iter().fold(error, |error, text| {
+                    bug::with_reproducer(error, self, &Source::new("kernel.mlir", text), None)
+                })
+            }
+            _ => error,
+        });
+        Ok((kernel?, uses))
     }
 
     /// Assembles PTX with `ptxas`.
@@ -205,12 +222,16 @@ impl Compiler {
     }
 
     fn outputs(&self, source: &Source, first: Stage, last: Stage) -> Result<Vec<Output>, Error> {
-        let outputs = with_room(|| self.read(source, Selection::All)?.outputs(self, first, last));
-        outputs.map_err(|error| source.quote_in(error))
+        self.guarded(source, || self.read(source, Selection::All)?.outputs(self, first, last))
+    }
+
+    /// Does some work on `source`, so that an error quotes it, and a bug leaves a reproducer.
+    fn guarded<T>(&self, source: &Source, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        with_room(|| bug::catch(work)).map_err(|error| bug::with_reproducer(source.quote_in(error), self, source, None))
     }
 
     fn load_one(&self, source: &Source, selection: Selection<'_>) -> Result<Kernel, Error> {
-        let kernel = with_room(|| {
+        self.guarded(source, || {
             let unit = self.read(source, selection)?;
             if unit.has_arrays()? {
                 return Err(Error::new(
@@ -219,8 +240,7 @@ impl Compiler {
                 ));
             }
             Kernel::new(self, unit, Some(source.clone()))
-        });
-        kernel.map_err(|error| source.quote_in(error))
+        })
     }
 
     fn read(&self, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {

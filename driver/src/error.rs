@@ -97,6 +97,10 @@ impl Error {
         render::report(&self.0.diagnostic, &self.0.sources, true)
     }
 
+    pub(crate) fn diagnostic(&self) -> &Diagnostic {
+        &self.0.diagnostic
+    }
+
     pub(crate) fn in_context(mut self, context: &str) -> Self {
         self.0.diagnostic.message = format!("{context}: {}", self.message());
         self

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use kdrv_dialects::{Context, Diagnostic, KernelOptions, Module};
+use kdrv_dialects::{Context, Diagnostic, KernelOptions, Module, Value};
 use kdrv_frontend::{Declared, Function, Kind, Uses};
 use kdrv_runtime::Signature;
 
@@ -18,6 +18,9 @@ use crate::{
 
 /// Names that `ptxas` or the CUDA driver keep for themselves.
 const RESERVED: &[&str] = &["_", "WARP_SZ", "function_name", "inlined_at", "vprintf", "malloc", "free", "__assertfail"];
+
+/// NumPy's limit, and that of the dialects.
+const MOST_AXES: usize = 64;
 
 pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
     let mut kernels = kdrv_frontend::read_functions(&source.name, &source.text, compiler.kernel.as_deref())?;
@@ -88,8 +91,24 @@ pub(crate) fn emit(
 
 pub(crate) fn finish(compiler: &Compiler, mut module: Module) -> Result<Unit, Error> {
     module.sweep();
+    check_ranks(&module)?;
     module.verify().map_err(|invalid| Error::from(invalid).into_bug())?;
     Unit::new(compiler, module, Stage::Array)
+}
+
+/// MLIR would build a type of more axes, and then refuse to read it back.
+pub(crate) fn check_ranks(module: &Module) -> Result<(), Diagnostic> {
+    for op in module.body().walk() {
+        let values = match op.name() {
+            "simt.kernel" | "array.func" => op.body().arguments(),
+            "simt.view" | "array.map" | "array.apply" => op.results(),
+            _ => continue,
+        };
+        if let Some(rank) = values.into_iter().map(Value::rank).find(|&rank| rank > MOST_AXES) {
+            return Err(op.location().error(format!("an array here has {rank} axes, and the limit is {MOST_AXES}")));
+        }
+    }
+    Ok(())
 }
 
 fn missing_signature(kernel: &kdrv_frontend::Kernel, among_others: bool) -> Diagnostic {

@@ -9,7 +9,7 @@ use kdrv_dialects::Entry;
 use kdrv_runtime::{Arg, Device, Facts, LaunchConfig, Signature};
 
 use crate::{
-    Arch, Compiler, Error, Explanation, Launch, Linkage, Source, Stage, Variant, explain::Subject, recipe::Recipe,
+    Arch, Compiler, Error, Explanation, Launch, Linkage, Source, Stage, Variant, bug, explain::Subject, recipe::Recipe,
     stack::with_room, unit::Unit,
 };
 
@@ -121,8 +121,14 @@ impl Kernel {
 
     /// The caller holds `compiling`.
     fn add_variant(&self, device: &Device, facts: Facts) -> Result<Arc<Variant>, Error> {
-        let compiled = with_room(|| Variant::compile(&self.recipe, &self.linkage, device, facts));
-        let variant = Arc::new(compiled.map_err(|error| self.recipe.quote_in(error))?);
+        let compiled =
+            with_room(|| bug::catch(|| Variant::compile(&self.recipe, &self.linkage, device, facts.clone())));
+        let variant = Arc::new(compiled.map_err(|error| {
+            let (source, launch) =
+                (Source::new("kernel.mlir", self.recipe.text()), format!("on {}, {facts}", device.kind()));
+            let compiler = Compiler { kernel: None, signature: None, ..self.recipe.compiler.clone() };
+            bug::with_reproducer(self.recipe.quote_in(error), &compiler, &source, Some(&launch))
+        })?);
         self.variants.write().unwrap_or_else(PoisonError::into_inner).push(variant.clone());
         Ok(variant)
     }

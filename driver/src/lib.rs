@@ -32,7 +32,10 @@
 
 mod arch;
 mod array;
+mod bug;
 mod cache;
+#[doc(hidden)]
+pub mod cli;
 mod compiler;
 mod error;
 mod explain;
@@ -44,6 +47,7 @@ mod inspect;
 mod kernel;
 mod llvm;
 mod load;
+mod observer;
 mod output;
 mod pipeline;
 mod recipe;

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use kdrv_dialects::Module;
 use kdrv_passes::{PASSES, PIPELINES, Pass, PassContext, UPSTREAM_PASSES};
 
-use crate::{Error, ErrorKind};
+use crate::{Compiler, Error, ErrorKind, bug};
 
 pub(crate) const DEFAULT: &str = "default";
 const NONE: &str = "none";
@@ -106,26 +106,29 @@ impl Pipeline {
     }
 
     /// Runs the list on a prepared module.
-    pub(crate) fn run(
-        &self,
-        module: &mut Module,
-        context: &mut PassContext,
-        custom: &[CustomPass],
-    ) -> Result<(), Error> {
+    pub(crate) fn run(&self, module: &mut Module, context: &mut PassContext, compiler: &Compiler) -> Result<(), Error> {
+        let finish = |name: &str, module: &mut Module| {
+            check_own_work(module).map(|()| compiler.observer.after_pass(name, module))
+        };
         if self.uses_facts {
             kdrv_passes::specialize(module, context)?;
-            check_own_work(module)?;
+            finish("specialize", module)?;
         }
         for step in &self.steps {
-            match *step {
-                Step::Own(position) => (PASSES[position].run)(module, context)?,
-                Step::Upstream(name) => check(module).and_then(|()| Ok(module.run_pipeline(name)?))?,
-                Step::Custom(position) => check(module).and_then(|()| run_custom(module, &custom[position]))?,
-            }
-            check_own_work(module)?;
+            let name = match *step {
+                Step::Own(position) => (PASSES[position].run)(module, context).map(|()| PASSES[position].name)?,
+                Step::Upstream(name) => check(module).and_then(|()| Ok(module.run_pipeline(name)?)).map(|()| name)?,
+                Step::Custom(position) => {
+                    let pass = &compiler.custom_passes[position];
+                    check(module).and_then(|()| run_custom(module, pass)).map(|()| &*pass.name)?
+                }
+            };
+            finish(name, module)?;
         }
         if self.uses_facts {
             kdrv_passes::narrow(module, context)?;
+            module.sweep();
+            compiler.observer.after_pass("narrow", module);
         }
         Ok(())
     }
@@ -145,7 +148,8 @@ pub(crate) fn check(module: &mut Module) -> Result<(), Error> {
 
 fn run_custom(module: &mut Module, pass: &CustomPass) -> Result<(), Error> {
     let blame = |error: Error, what| error.in_context(&format!("the pass `{}` {what}", pass.name));
-    module.with_melior(|_, lent| (pass.run)(lent)).map_err(|why| blame(Error::new(ErrorKind::Input, why), "failed"))?;
+    let run = |lent: &mut melior::ir::Module<'_>| bug::catch_panic(|| (pass.run)(lent)).flatten();
+    module.with_melior(|_, lent| run(lent)).map_err(|why| blame(Error::new(ErrorKind::Input, why), "failed"))?;
     module.verify().map_err(|invalid| blame(invalid.into(), "left invalid IR"))
 }
 

@@ -12,6 +12,9 @@ use std::{
 
 use crate::{Arch, Error, ErrorKind};
 
+/// The remedy for each of NVIDIA's files that the extra brings.
+pub(crate) const INSTALL_EXTRA: &str =
+    "run `pip install 'kdrv[cuda]'` (NVIDIA's wheels nvidia-nvvm, nvidia-cuda-nvrtc and nvidia-cuda-nvcc)";
 const LIBDEVICE_VARIABLE: &str = "KDRV_LIBDEVICE";
 const LIBDEVICE_PLACES: &[&str] = &["nvvm/libdevice/libdevice.10.bc", "libdevice/libdevice.10.bc", "libdevice.10.bc"];
 const ROOT_VARIABLES: &[&str] = &["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
@@ -39,8 +42,8 @@ impl Toolkit {
         self.find(LIBDEVICE_PLACES).ok_or_else(|| {
             Error::new(ErrorKind::Environment, format!("`{caller}` is in NVIDIA's libdevice, which was not found"))
                 .with_help(format!(
-                    "run `pip install nvidia-nvvm`, install a CUDA toolkit, or set {LIBDEVICE_VARIABLE} to the path of \
-                     `libdevice.10.bc`"
+                    "precise mathematics on a GPU needs it: {INSTALL_EXTRA}, install a CUDA toolkit, or set \
+                     {LIBDEVICE_VARIABLE} to the path of `libdevice.10.bc`"
                 ))
         })
     }
@@ -72,12 +75,17 @@ impl Toolkit {
         run(Command::new(&nvdisasm).arg(flag).arg(file.path()))
     }
 
-    /// The cubin and the log. `missing` is the message if there is no `ptxas`.
-    fn run_ptxas(&self, ptx: &str, arch: Arch, flags: &[&str], missing: &str) -> Result<(Vec<u8>, String), Error> {
-        let ptxas = self.find(&["bin/ptxas"]).ok_or_else(|| {
+    /// `missing` is the message if there is none.
+    pub(crate) fn ptxas(&self, missing: &str) -> Result<PathBuf, Error> {
+        self.find(&["bin/ptxas"]).ok_or_else(|| {
             Error::new(ErrorKind::Environment, missing)
-                .with_help("run `pip install nvidia-cuda-nvcc`, or install a CUDA toolkit and set CUDA_HOME")
-        })?;
+                .with_help(format!("{INSTALL_EXTRA}, or install a CUDA toolkit and set CUDA_HOME"))
+        })
+    }
+
+    /// The cubin and the log.
+    fn run_ptxas(&self, ptx: &str, arch: Arch, flags: &[&str], missing: &str) -> Result<(Vec<u8>, String), Error> {
+        let ptxas = self.ptxas(missing)?;
         let failed = |cause: &dyn Display| failure(&ptxas, cause);
         let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
         let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));

@@ -9,6 +9,7 @@ use kdrv_runtime::{Artifact, ArtifactKernel, Facts, plan::Plan};
 use crate::{
     Arch, Compiler, Error, ErrorKind, Linkage, Output, Remark, Stage, foreign,
     llvm::{self, DeviceModule},
+    observer::Observer,
     pipeline::{self, Pipeline, check},
 };
 
@@ -30,12 +31,14 @@ pub(crate) struct Unit {
     pub(crate) skipped: Vec<String>,
     /// The foreign code of each kernel, by its name in the source.
     pub(crate) linkages: HashMap<String, Linkage>,
+    pub(crate) observer: Observer,
 }
 
 impl Unit {
     /// Takes a module at `stage`, and records in it the options that its later stages depend on. Its functions of
     /// arrays are fused, unless their pipeline is `none`.
     pub(crate) fn new(compiler: &Compiler, mut module: Module, stage: Stage) -> Result<Self, Error> {
+        compiler.observer.after_pass("read", &module);
         if stage < Stage::Tuned {
             compiler.block.inspect(|block| module.record(key::BLOCK, block));
             for kernel in module.kernels() {
@@ -54,6 +57,7 @@ impl Unit {
             if !fused.is_empty() {
                 fused.into_iter().try_for_each(|function| kdrv_passes::fuse_arrays(function, true))?;
                 check(&mut module)?;
+                compiler.observer.after_pass("fuse-arrays", &module);
             }
         }
         let arch = module.recorded(key::ARCH)?.or(compiler.arch).unwrap_or_default();
@@ -70,7 +74,15 @@ impl Unit {
         module.record(key::STAGE, &stage);
         module.record(key::ARCH, &arch);
         let context = PassContext { arch: arch.number(), ignore_profit: compiler.tune_always, remarks: Vec::new() };
-        Self { module, stage, arch, context, skipped: Vec::new(), linkages: HashMap::new() }
+        Self {
+            module,
+            stage,
+            arch,
+            context,
+            skipped: Vec::new(),
+            linkages: HashMap::new(),
+            observer: compiler.observer.clone(),
+        }
     }
 
     pub(crate) fn text(&self) -> String {
@@ -104,7 +116,7 @@ impl Unit {
             let llvm = self.llvm(compiler)?;
             emit(&self, Stage::Llvm, &|| Ok(llvm.to_text().into()))?;
             if last >= Stage::Ptx {
-                let ptx = llvm.into_ptx()?;
+                let ptx = self.write_ptx(llvm)?;
                 emit(&self, Stage::Ptx, &|| Ok(ptx.clone().into()))?;
                 emit(&self, Stage::Cubin, &|| self.cubin(compiler, &ptx))?;
                 emit(&self, Stage::Artifact, &|| Ok(self.artifact(compiler, &ptx)?.to_bytes()))?;
@@ -127,7 +139,7 @@ impl Unit {
             Stage::Tuned => self.lower_to_gpu(Checks::None),
             _ => {
                 kdrv_passes::to_nvvm(&mut self.module, &mut self.context)?;
-                self.reach(Stage::Nvvm)
+                self.reach(Stage::Nvvm).map(|()| self.note("to-nvvm"))
             }
         }
     }
@@ -139,7 +151,11 @@ impl Unit {
         for (plan, entry) in plans.iter().zip(entries).filter(|(_, entry)| !entry.examples.is_empty()) {
             plan.check(&entry.examples)?;
         }
-        self.reach(Stage::Simt).map(|()| plans)
+        self.reach(Stage::Simt)?;
+        if !plans.is_empty() {
+            self.note("lower-arrays");
+        }
+        Ok(plans)
     }
 
     /// Those of the functions of arrays that it had at the `array` stage.
@@ -149,6 +165,10 @@ impl Unit {
 
     pub(crate) fn has_arrays(&self) -> Result<bool, Error> {
         Ok(!self.module.array_functions().is_empty() || !self.plans()?.is_empty())
+    }
+
+    fn note(&self, step: &str) {
+        self.observer.after_pass(step, &self.module);
     }
 
     fn reach(&mut self, stage: Stage) -> Result<(), Error> {
@@ -205,7 +225,7 @@ impl Unit {
     /// What every variant of a kernel starts with.
     pub(crate) fn prepare(&mut self, pipeline: &Pipeline) -> Result<(), Error> {
         kdrv_passes::prepare(&mut self.module, &mut self.context, pipeline.fastmath)?;
-        check(&mut self.module)
+        check(&mut self.module).map(|()| self.note("prepare"))
     }
 
     /// Replaces the prepared kernel `symbol` by its variant for these facts.
@@ -218,14 +238,14 @@ impl Unit {
 
     pub(crate) fn tune(&mut self, compiler: &Compiler, pipeline: &Pipeline) -> Result<(), Error> {
         self.module.sweep();
-        pipeline.run(&mut self.module, &mut self.context, &compiler.custom_passes)?;
+        pipeline.run(&mut self.module, &mut self.context, compiler)?;
         self.reach(Stage::Tuned)
     }
 
     /// From `tuned`. Only from here on does an entry know its needs.
     pub(crate) fn lower_to_gpu(&mut self, checks: Checks) -> Result<(), Error> {
         kdrv_passes::to_gpu(&mut self.module, &mut self.context, checks)?;
-        self.reach(Stage::Gpu)
+        self.reach(Stage::Gpu).map(|()| self.note("to-gpu"))
     }
 
     /// From `tuned` or later.
@@ -233,7 +253,11 @@ impl Unit {
         while self.stage < Stage::Nvvm {
             self.advance(compiler)?;
         }
-        self.llvm(compiler)?.into_ptx()
+        self.write_ptx(self.llvm(compiler)?)
+    }
+
+    fn write_ptx(&self, llvm: DeviceModule) -> Result<String, Error> {
+        llvm.into_ptx().inspect(|ptx| self.observer.after("to-ptx", || ptx.clone()))
     }
 
     /// At `nvvm`.
@@ -245,7 +269,7 @@ impl Unit {
     pub(crate) fn host_object(&mut self) -> Result<(Vec<u8>, Vec<String>), Error> {
         kdrv_passes::to_host(&mut self.module, &mut self.context)?;
         check(&mut self.module)?;
-        llvm::host_object(&self.module)
+        llvm::host_object(&self.module).inspect(|_| self.note("to-host"))
     }
 
     fn llvm(&self, compiler: &Compiler) -> Result<DeviceModule, Error> {
@@ -258,6 +282,7 @@ impl Unit {
         };
         let comment: String = tuned.map(describe).collect();
         DeviceModule::new(&self.module, self.arch, &compiler.toolkit, &comment, &foreign)
+            .inspect(|llvm| self.observer.after("to-llvm", || llvm.to_text()))
     }
 
     /// Marks the source lines of the entries that ask for them, and of the functions that those may call.

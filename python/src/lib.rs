@@ -4,6 +4,7 @@
 
 mod arguments;
 mod array;
+mod command;
 mod compiled;
 mod device;
 mod dlpack;
@@ -27,6 +28,7 @@ mod _kdrv {
     #[pymodule_export]
     use crate::{
         array::Array,
+        command::run_command,
         compiled::Compiled,
         device::{Device, describe_device, is_available, synchronize},
         export::Exporter,

@@ -281,9 +281,12 @@ pub(crate) fn with_forms(function: &Bound<PyAny>, forms: Option<&Bound<PyTuple>>
 
 /// A compiler that also looks for NVIDIA's files among the installed packages.
 pub(crate) fn compiler(py: Python<'_>) -> PyResult<Compiler> {
+    Ok(package_folders(py)?.into_iter().fold(Compiler::from_env().or_raise()?, Compiler::toolkit_root))
+}
+
+pub(crate) fn package_folders(py: Python<'_>) -> PyResult<Vec<PathBuf>> {
     let folders = py.import("sys")?.getattr("path")?.cast_into::<PyList>()?;
-    let folders = folders.iter().filter_map(|folder| folder.extract::<PathBuf>().ok());
-    Ok(folders.fold(Compiler::from_env().or_raise()?, Compiler::toolkit_root))
+    Ok(folders.iter().filter_map(|folder| folder.extract().ok()).collect())
 }
 
 /// Checks the keywords of `cuda.jit`.

@@ -106,7 +106,9 @@ int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = &pr
 int cuDeviceTotalMem_v2(size_t *bytes, int) { return *bytes = MEMORY_BYTES, SUCCESS; }
 int cuDeviceGetUuid_v2(char *uuid, int device) { return memset(uuid, 0xA0 + device, 16), SUCCESS; }
 int cuDeviceCanAccessPeer(int *can, int device, int peer) { return *can = device != peer, SUCCESS; }
-int cuDriverGetVersion(int *version) { return *version = 12040, SUCCESS; }
+int cuDriverGetVersion(int *version) {
+  return *version = getenv("MOCK_VERSION") ? atoi(getenv("MOCK_VERSION")) : 12040, SUCCESS;
+}
 int cuProfilerStart() { return puts("start profiling"), SUCCESS; }
 int cuProfilerStop() { return puts("stop profiling"), SUCCESS; }
 int cuThreadExchangeStreamCaptureMode(int *mode) { return std::swap(*mode, captureMode), SUCCESS; }

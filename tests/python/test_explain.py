@@ -227,4 +227,4 @@ def test_without_a_gpu_or_ptxas_the_report_says_so(run_script):
     process = run_script(SCRIPT + "sys.path.clear()\nprint(fill[1, 32].explain(out))", KDRV_DEVICE="sim", **hidden)
     assert process.stderr == ""
     assert "registers, spills and occupancy are not known" in process.stdout
-    assert "neither was found; run `pip install nvidia-cuda-nvcc`" in process.stdout
+    assert "neither was found; run `pip install 'kdrv[cuda]'`" in process.stdout

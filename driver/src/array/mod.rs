@@ -11,7 +11,7 @@ use kdrv_dialects::{Context, Module, Op};
 use kdrv_runtime::{Arg, Signature};
 
 pub use self::program::{Program, ReadyCall};
-use crate::{Compiler, Error, ErrorKind, Linkage, Source, Stage, stack::with_room, unit::Unit};
+use crate::{Compiler, Error, ErrorKind, Linkage, Source, Stage, bug, stack::with_room, unit::Unit};
 
 /// Beyond this many classes of call, the oldest program is dropped.
 const MOST_PROGRAMS: usize = 64;
@@ -65,7 +65,10 @@ impl ArrayFunction {
         if let Some(program) = self.cached(args) {
             return Ok(program);
         }
-        let planned = with_room(|| self.plan(args));
+        let planned = with_room(|| bug::catch(|| self.plan(args))).map_err(|error| {
+            let launch = format!("{args:?}");
+            bug::with_reproducer(error, &self.compiler, &Source::new("function.mlir", &self.text), Some(&launch))
+        });
         let program = Arc::new(planned.map_err(|error| self.source.iter().fold(error, |error, s| s.quote_in(error)))?);
         let mut programs = self.programs.write().unwrap_or_else(PoisonError::into_inner);
         if programs.len() == MOST_PROGRAMS {

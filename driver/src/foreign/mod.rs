@@ -11,6 +11,7 @@ use std::{
 
 use kdrv_runtime::{LinkInput, LinkKind, Needs};
 
+pub(crate) use self::nvrtc::describe as describe_nvrtc;
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
 /// `None` is CUDA C++, which must be compiled first.

@@ -10,7 +10,10 @@ use std::{
 
 use libloading::Library;
 
-use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
+use crate::{
+    Arch, Error, ErrorKind,
+    toolkit::{INSTALL_EXTRA, Toolkit},
+};
 
 const LIBRARY_NAMES: [&str; 3] = ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"];
 /// Below a root of the toolkit. The wheels for CUDA 12 each have a folder beside that of `cuda_nvcc`.
@@ -36,6 +39,7 @@ struct Nvrtc {
     destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
     log: Getter,
     ptx: Getter,
+    path: PathBuf,
     _libraries: Vec<Library>,
 }
 
@@ -77,6 +81,11 @@ pub(super) fn compile(
             if status == COMPILATION_ERROR { "NVRTC_ERROR_COMPILATION".into() } else { format!("status {status}") };
         ptx.ok_or_else(|| failed(&format!("{}\n({cause})", log.unwrap_or_default())))
     }
+}
+
+/// Where it was found.
+pub(crate) fn describe(toolkit: &Toolkit) -> Result<String, Error> {
+    Nvrtc::get(toolkit, "link=[\"FILE.cu\"]").map(|nvrtc| nvrtc.path.display().to_string())
 }
 
 /// # Safety
@@ -126,7 +135,7 @@ impl Nvrtc {
         let nvrtc = installed.chain(LIBRARY_NAMES.map(PathBuf::from)).find_map(|path| Self::load(&path).ok());
         nvrtc.map(|nvrtc| LOADED.get_or_init(|| nvrtc)).ok_or_else(|| {
             Error::new(ErrorKind::Environment, format!("`{source}` is compiled by NVIDIA's NVRTC, which was not found"))
-                .with_help("run `pip install nvidia-cuda-nvrtc nvidia-cuda-runtime`, or install a CUDA toolkit")
+                .with_help(format!("{INSTALL_EXTRA}, or install a CUDA toolkit"))
         })
     }
 
@@ -144,6 +153,7 @@ impl Nvrtc {
                 destroy: *library.get(b"nvrtcDestroyProgram")?,
                 log: (*library.get(b"nvrtcGetProgramLogSize")?, *library.get(b"nvrtcGetProgramLog")?),
                 ptx: (*library.get(b"nvrtcGetPTXSize")?, *library.get(b"nvrtcGetPTX")?),
+                path: path.into(),
                 _libraries: builtins.filter_map(|file| Library::new(file.path()).ok()).chain([library]).collect(),
             })
         }

@@ -2,7 +2,9 @@
 
 mod arrays;
 mod compile;
+mod doctor;
 mod explain;
+mod messages;
 mod run;
 
 use std::{

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kdrv::{Error, ErrorKind, Source};
+use crate::{Error, ErrorKind, Source};
 use tempfile::NamedTempFile;
 
 pub fn read_source(path: &Path) -> Result<Source, Error> {

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use kdrv::{
+use crate::{
     Error, ErrorKind, Program,
     runtime::{Arg, Device, Stream, plan::Held},
 };
 
-use crate::{
+use super::{
     files::{self, Replacement},
     npy,
 };

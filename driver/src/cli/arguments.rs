@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use kdrv::{
+use crate::{
     Error, ErrorKind, Kernel,
     runtime::{Arg, ArgType, Device, Number, Scalar},
 };
 
-use crate::{files, npy::NpyArray};
+use super::{files, npy::NpyArray};
 
 pub struct Arguments {
     /// A file that is named twice is here once, so that the kernel sees one array.

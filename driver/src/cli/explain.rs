@@ -1,19 +1,21 @@
 //! `kdrv explain`.
 
-use kdrv::{
+use crate::{
     Compiler, Error, Launch, Runnable,
     runtime::{Device, DeviceChoice, DeviceKind},
 };
 
-use crate::{
+use super::{
+    Session,
     arguments::Arguments,
     files,
     options::{ExplainOptions, launch_shape},
 };
 
-pub fn explain(options: ExplainOptions) -> Result<(), Error> {
+pub(super) fn explain(options: ExplainOptions, session: &Session) -> Result<(), Error> {
     let ExplainOptions { file, common, arch, grid, block, shared, arguments } = options;
-    let compiler = arch.into_iter().fold(common.compiler()?, Compiler::arch);
+    let (compiler, _progress) = common.compiler(session)?;
+    let compiler = arch.into_iter().fold(compiler, Compiler::arch);
     let compiler = block.into_iter().fold(compiler, Compiler::block);
     let source = files::read_source(&file)?;
     let gpu = match arch {
@@ -30,7 +32,7 @@ pub fn explain(options: ExplainOptions) -> Result<(), Error> {
             Runnable::Program(program) => Ok(format!("{program}\n")),
         });
         files::print(reports.collect::<Result<Vec<_>, Error>>()?.join("\n\n").as_bytes())?;
-        crate::tell_skipped(&skipped);
+        session.note_skipped(&skipped);
         return Ok(());
     }
     // Only the arrays' layouts matter, so they need not go to the GPU.

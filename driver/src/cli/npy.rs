@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kdrv::{
+use crate::{
     Error, ErrorKind,
     runtime::{Device, DeviceArray, Layout, Scalar},
 };

@@ -5,14 +5,15 @@ use std::{
     path::Path,
 };
 
-use kdrv::{Compiler, Error, ErrorKind, Stage};
+use crate::{Compiler, Error, ErrorKind, Stage};
 
-use crate::{
+use super::{
+    Session,
     files::{self, Replacement},
     options::CompileOptions,
 };
 
-pub fn compile(options: CompileOptions) -> Result<(), Error> {
+pub(super) fn compile(options: CompileOptions, session: &Session) -> Result<(), Error> {
     let file = options.file.unwrap_or_default();
     // Standard output may be a file that the shell has opened to append to, which must not be replaced.
     let destination = options.output.filter(|path| path != Path::new("-") && path != Path::new("/dev/stdout"));
@@ -30,13 +31,14 @@ pub fn compile(options: CompileOptions) -> Result<(), Error> {
         _ => {}
     }
 
-    let compiler = options.arch.into_iter().fold(options.common.compiler()?, Compiler::arch);
+    let (compiler, _progress) = options.common.compiler(session)?;
+    let compiler = options.arch.into_iter().fold(compiler, Compiler::arch);
     let compiler = options.block.into_iter().fold(compiler, Compiler::block);
     let output = compiler.compile(&files::read_source(&file)?, options.emit)?;
     match destination {
         Some(path) => Replacement::prepare(&path, output.bytes())?.commit()?,
         None => files::print(output.bytes())?,
     }
-    crate::tell_skipped(output.skipped());
+    session.note_skipped(output.skipped());
     Ok(())
 }

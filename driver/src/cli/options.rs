@@ -1,12 +1,14 @@
 //! The command line.
 
-use std::{path::PathBuf, str::FromStr};
+use std::{ffi::OsString, path::PathBuf, str::FromStr};
 
-use clap::{Args, Parser, Subcommand, error::ContextKind};
-use kdrv::{
+use crate::{
     Arch, Compiler, Error, ErrorKind, Stage,
     runtime::{DeviceChoice, LaunchShape, Signature},
 };
+use clap::{Args, Parser, Subcommand, error::ContextKind};
+
+use super::{Session, messages::Messages, progress::Progress};
 
 /// clap would take a list of lists for one list.
 type Shape = Vec<usize>;
@@ -22,16 +24,29 @@ pub struct Cli {
     pub compile: CompileOptions,
 }
 
+pub enum Reading {
+    Call(Box<Cli>),
+    /// clap has printed help, or its own message for a wrong call. With the exit status.
+    Answered(u8),
+}
+
 impl Cli {
-    /// Exits after printing help, or clap's own message for a wrong call.
-    pub fn read() -> Result<Self, Error> {
+    pub fn read(arguments: &[OsString], messages: Messages) -> Result<Reading, Error> {
+        let error = match Self::try_parse_from(arguments) {
+            Ok(cli) => return Ok(Reading::Call(Box::new(cli))),
+            Err(error) => error,
+        };
         // clap takes any word after FILE for a misplaced command.
-        Self::try_parse().map_err(|error| match error.get(ContextKind::InvalidSubcommand) {
-            Some(word) => Error::new(ErrorKind::Usage, format!("unexpected argument `{word}`")).with_help(
-                "kdrv takes one file; its commands, `run`, `explain` and `passes`, come before anything else",
-            ),
-            None => error.exit(),
-        })
+        if let Some(word) = error.get(ContextKind::InvalidSubcommand) {
+            let help = "kdrv takes one file; its commands, such as `run` and `explain`, come before anything else";
+            return Err(Error::new(ErrorKind::Usage, format!("unexpected argument `{word}`")).with_help(help));
+        } else if messages == Messages::Json && error.use_stderr() {
+            let text = error.to_string();
+            let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        let _ = error.print();
+        Ok(Reading::Answered(if error.use_stderr() { 2 } else { 0 }))
     }
 }
 
@@ -43,6 +58,10 @@ pub enum Command {
     Explain(Box<ExplainOptions>),
     /// List every pipeline and pass
     Passes,
+    /// Report the driver, the GPUs, NVIDIA's files and the cache, with the remedy for whatever is missing
+    Doctor,
+    /// Print the script that makes a shell complete this command
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -132,16 +151,26 @@ pub struct CommonOptions {
     /// A parameter of a fused function that is a CSR matrix
     #[arg(long, value_name = "NAME")]
     sparse: Vec<String>,
+    /// Print the code to standard error after each pass
+    #[arg(long)]
+    print_after_all: bool,
+    /// Print the time of each pass to standard error
+    #[arg(long)]
+    timing: bool,
+    /// How to write errors and notes
+    #[arg(long, value_name = "FORMAT", default_value = "human")]
+    message_format: Messages,
 }
 
 impl CommonOptions {
-    pub fn compiler(self) -> Result<Compiler, Error> {
-        let compiler = Compiler::from_env()?;
+    pub(super) fn compiler(self, session: &Session) -> Result<(Compiler, Progress), Error> {
+        let compiler = session.with_roots(Compiler::from_env()?);
         let compiler = self.pipeline.into_iter().fold(compiler, Compiler::pipeline);
         let compiler = self.kernel.into_iter().fold(compiler, Compiler::kernel);
         let compiler = self.shape.into_iter().fold(compiler, Compiler::shape);
         let compiler = self.sparse.into_iter().fold(compiler, Compiler::sparse);
-        Ok(self.signature.into_iter().fold(compiler, Compiler::signature))
+        let compiler = self.signature.into_iter().fold(compiler, Compiler::signature);
+        Ok(Progress::watch(compiler, self.print_after_all, self.timing, self.message_format))
     }
 }
 

@@ -1,21 +1,22 @@
 //! `kdrv run`.
 
-use kdrv::{Error, ErrorKind, Runnable, runtime::Device};
+use crate::{Error, ErrorKind, Runnable, runtime::Device};
 
-use crate::{
+use super::{
+    Session,
     arguments::Arguments,
     files::{self, Replacement},
     options::RunOptions,
     run_arrays,
 };
 
-pub fn run(options: RunOptions) -> Result<(), Error> {
-    let compiler = options.common.compiler()?;
+pub(super) fn run(options: RunOptions, session: &Session) -> Result<(), Error> {
+    let (compiler, _progress) = options.common.compiler(session)?;
     let source = files::read_source(&options.file)?;
     let device = options.device.map_or_else(Device::from_env, Device::open)?;
     let arguments = Arguments::load(&options.arguments, &device)?;
     let args = arguments.as_args();
-    let tell_notice = || device.notice().into_iter().for_each(|notice| crate::tell(&format!("note: {notice}")));
+    let tell_notice = || device.notice().into_iter().for_each(|notice| session.messages.note(notice));
     let kernel = match compiler.load_any(&source, &args)? {
         Runnable::Kernel(kernel) if options.output.is_empty() => kernel,
         Runnable::Program(program) if options.grid.or(options.block).is_none() => {
@@ -36,7 +37,7 @@ pub fn run(options: RunOptions) -> Result<(), Error> {
             ));
         }
     };
-    let shape = crate::options::launch_shape(options.grid, options.block)?;
+    let shape = super::options::launch_shape(options.grid, options.block)?;
     arguments.require_exact(&kernel)?;
 
     tell_notice();

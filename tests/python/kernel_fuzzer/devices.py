@@ -36,14 +36,14 @@ def configure(device: str) -> None:
     os.environ.update(KDRV_DEVICE=device, KDRV_TUNE="always", KDRV_CACHE_MB="0", CUDA_CACHE_DISABLE="1")
     os.environ["NUMBA_DISABLE_PERFORMANCE_WARNINGS"] = "1"
     warnings.simplefilter("ignore")
-    # Numba otherwise spends a quarter of its time collecting garbage.
-    gc.set_threshold(100_000)
 
 
 @functools.cache
 def cuda_of(package: str) -> Any:
     if package == "numba":
         np.row_stack = np.vstack  # numba-cuda 0.30 needs this name, which NumPy 2.5 removed
+        # Numba otherwise spends a quarter of its time collecting garbage.
+        gc.set_threshold(100_000)
     return importlib.import_module(f"{package}.cuda")
 
 

@@ -26,7 +26,7 @@ def _run_source(source: str | bytes, file: str, **names: object) -> None:
 
 
 def _search_first(folder: str) -> None:
-    if not sys.flags.safe_path:
+    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = folder
 
 

@@ -60,7 +60,9 @@ def _by_target(name: str) -> Callable[..., Any]:
         except ModuleNotFoundError as error:
             if error.name != "numba.np.ufunc":
                 raise
-            message = f'`numba.{name}` compiles for the CPU unless given target="cuda": add that, or `pip install numba`'
+            message = (
+                f'`numba.{name}` compiles for the CPU unless given target="cuda": add that, or `pip install numba`'
+            )
             raise ImportError(message) from None
         return getattr(theirs, name)(*args, **options)
 

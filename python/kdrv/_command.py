@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from . import _kdrv
+from kdrv import _kdrv
 
 
 def main() -> int:

@@ -57,6 +57,11 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
+def positions(code: CodeType) -> Iterator[tuple[int | None, ...]]:
+    """The first and last line and column of each instruction. Python 3.10 does not record them."""
+    return iter(getattr(code, "co_positions", tuple)())
+
+
 def watch_generated_code() -> None:
     """From now on, keep the source of each function that `exec`, `eval` or `compile` makes."""
     global _is_watching
@@ -137,8 +142,27 @@ def _text_of(source: Any) -> str:
 
 
 def _at(file: str, text: str, code: CodeType) -> Located:
-    places = [(line, start) for line, _, start, end in code.co_positions() if line and start is not None and end]
+    places = [(line, start) for line, _, start, end in positions(code) if line and start is not None and end]
+    if not places and code.co_name == "<lambda>":
+        places = [_body_of_lambda(file, text, code)]
     return Located(file, text, code.co_firstlineno, max(places, default=None))
+
+
+def _body_of_lambda(file: str, text: str, code: CodeType) -> tuple[int, int]:
+    """Where code has no columns, tells the lambdas of a line apart by compiling each with a line of its own."""
+    import ast
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree, unused = ast.parse(text, _PROBE), text.count("\n") + 2
+        found = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno]
+        for line, node in enumerate(found, unused):
+            node.lineno, node.end_lineno = line, line + 1
+        for other in nested(compile(tree, _PROBE, "exec", dont_inherit=True)):
+            if other.co_firstlineno >= unused and (len(found) == 1 or _fingerprint(other) == _fingerprint(code)):
+                body = found[other.co_firstlineno - unused].body
+                return body.lineno, body.col_offset
+    raise LookupError(f"line {code.co_firstlineno} of `{file}` has several lambdas: give this one a line of its own")
 
 
 def _was_written_lately(file: str) -> bool:
@@ -160,7 +184,8 @@ def _twin(code: CodeType, text: str, same_line: bool = True) -> CodeType | None:
 @functools.lru_cache(maxsize=2)
 def _codes_in(text: str) -> list[CodeType]:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             return list(nested(compile(text, _PROBE, "exec", dont_inherit=True)))
     except (SyntaxError, ValueError):
         return []

@@ -18,6 +18,7 @@ import numpy as np
 
 from kdrv import _kdrv, _sparse
 from kdrv._fuse import is_constant, is_sequence
+from kdrv._source import positions
 from kdrv._trace_proxies import Array, Number, Proxy
 from kdrv._trace_recipe import Changed, Recipe, Step, outer_values
 from kdrv.cuda._array_base import device_view
@@ -93,7 +94,8 @@ class Tracer:
         if frame is None:
             return self.origin
         file = frame.f_code.co_filename
-        line, last, start, end = next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+        places = itertools.islice(positions(frame.f_code), frame.f_lasti // 2, None)
+        line, last, start, end = next(places, (None,) * 4)
         line, last = line or frame.f_lineno, last or frame.f_lineno
         return file, line, _column(file, line, start or 0), last, _column(file, last, end or 0)
 

@@ -4,11 +4,11 @@ use std::slice;
 use std::sync::Arc;
 
 use kdrv::runtime::{DeviceArray, HostMemory, IpcHandle, Layout};
-use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
+use crate::host_bytes::HostBytes;
 use crate::storage::{self, Storage};
 use crate::stream::Stream;
 use crate::{device, dlpack, interface};
@@ -100,9 +100,9 @@ impl Array {
     }
 
     #[staticmethod]
-    fn pinning(py: Python<'_>, host: PyBuffer<u8>) -> PyResult<Array> {
-        let (device, readonly) = (device::current(py)?, host.readonly());
-        let (address, bytes) = (host.buf_ptr() as u64, packed_length(&host)?);
+    fn pinning(py: Python<'_>, host: HostBytes) -> PyResult<Array> {
+        let (device, readonly) = (device::current(py)?, host.readonly);
+        let (address, bytes) = (host.address as u64, host.length);
         // SAFETY: a buffer's bytes stay where they are while it is held.
         let array = py.detach(|| unsafe { DeviceArray::pinning(device, address, bytes, Arc::new(host)) });
         Ok(Array { readonly, ..array.or_raise()?.into() })
@@ -122,8 +122,8 @@ impl Array {
         py.detach(|| self.array.close()).or_raise()
     }
 
-    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool) -> PyResult<Bound<'py, PyAny>> {
-        dlpack::export(py, self, versioned)
+    fn to_dlpack<'py>(&self, py: Python<'py>, versioned: bool, is_copy: bool) -> PyResult<Bound<'py, PyAny>> {
+        dlpack::export(py, self, versioned, is_copy)
     }
 
     /// The device, as DLPack names it.
@@ -187,27 +187,27 @@ impl Array {
         Ok(Array { array, storage, readonly: self.readonly, producer: None })
     }
 
-    fn read(&self, py: Python<'_>, host: PyBuffer<u8>, fortran: bool, stream: &Stream, wait: bool) -> PyResult<()> {
-        if host.readonly() {
+    fn read(&self, py: Python<'_>, host: HostBytes, fortran: bool, stream: &Stream, wait: bool) -> PyResult<()> {
+        if host.readonly {
             return Err(PyValueError::new_err("the host array is read-only"));
         }
-        let bytes = match packed_length(&host)? {
+        let bytes = match host.length {
             0 => &mut [],
-            // SAFETY: the buffer is writable, and stays exported until this returns. As with NumPy's own copies,
+            // SAFETY: the buffer is writable, and is held until this returns. As with NumPy's own copies,
             // keeping other threads away from it is the user's duty.
-            length => unsafe { slice::from_raw_parts_mut(host.buf_ptr().cast(), length) },
+            length => unsafe { slice::from_raw_parts_mut(host.address as *mut u8, length) },
         };
         let array = self.ordered(fortran)?;
         // SAFETY: pinned memory of ours is freed or unpinned only after queued work has ended.
         py.detach(|| unsafe { array.read_on(&stream.0, bytes, layout(fortran), wait) }).or_raise()
     }
 
-    fn write(&self, py: Python<'_>, host: PyBuffer<u8>, fortran: bool, stream: &Stream, wait: bool) -> PyResult<()> {
+    fn write(&self, py: Python<'_>, host: HostBytes, fortran: bool, stream: &Stream, wait: bool) -> PyResult<()> {
         self.require_writable()?;
-        let bytes = match packed_length(&host)? {
+        let bytes = match host.length {
             0 => &[],
             // SAFETY: as in `read`.
-            length => unsafe { slice::from_raw_parts(host.buf_ptr().cast(), length) },
+            length => unsafe { slice::from_raw_parts(host.address as *mut u8, length) },
         };
         let array = self.ordered(fortran)?;
         // SAFETY: as in `read`.
@@ -228,8 +228,4 @@ impl Array {
         self.require_writable()?;
         py.detach(|| self.array.fill_bytes(&stream.0, value)).or_raise()
     }
-}
-
-fn packed_length(host: &PyBuffer<u8>) -> PyResult<usize> {
-    if host.is_c_contiguous() { Ok(host.len_bytes()) } else { Err(PyValueError::new_err("the buffer has gaps")) }
 }

@@ -23,6 +23,7 @@ const CUDA: i32 = 2;
 const CUDA_HOST: i32 = 3;
 const CUDA_MANAGED: i32 = 13;
 const READ_ONLY: u64 = 1;
+const IS_COPIED: u64 = 2;
 const LEGACY_STREAM: usize = 1;
 
 /// Each type of number, and its `DLDataTypeCode`.
@@ -80,7 +81,7 @@ trait Managed: Sized + 'static {
     const NAME: &'static CStr;
     /// What its consumer renames the capsule to.
     const USED: &'static CStr;
-    fn new(tensor: Tensor, readonly: bool, context: *mut c_void) -> Self;
+    fn new(tensor: Tensor, flags: u64, context: *mut c_void) -> Self;
     /// The tensor and whether it is read-only, unless the layout is a later one.
     fn contents(&self) -> Option<(Tensor, bool)>;
     fn context(&self) -> *mut c_void;
@@ -91,7 +92,7 @@ impl Managed for Unversioned {
     const NAME: &'static CStr = c"dltensor";
     const USED: &'static CStr = c"used_dltensor";
 
-    fn new(tensor: Tensor, _: bool, context: *mut c_void) -> Self {
+    fn new(tensor: Tensor, _: u64, context: *mut c_void) -> Self {
         Unversioned { tensor, context, deleter: Some(delete_ours) }
     }
 
@@ -112,8 +113,7 @@ impl Managed for Versioned {
     const NAME: &'static CStr = c"dltensor_versioned";
     const USED: &'static CStr = c"used_dltensor_versioned";
 
-    fn new(tensor: Tensor, readonly: bool, context: *mut c_void) -> Self {
-        let flags = if readonly { READ_ONLY } else { 0 };
+    fn new(tensor: Tensor, flags: u64, context: *mut c_void) -> Self {
         Versioned { version: [1, 0], context, deleter: Some(delete_ours), flags, tensor }
     }
 
@@ -152,7 +152,12 @@ pub(crate) fn place(device: &Device) -> [i32; 2] {
     device.ordinal().map_or([CPU, 0], |ordinal| [CUDA, ordinal as i32])
 }
 
-pub(crate) fn export<'py>(py: Python<'py>, source: &Array, versioned: bool) -> PyResult<Bound<'py, PyAny>> {
+pub(crate) fn export<'py>(
+    py: Python<'py>,
+    source: &Array,
+    versioned: bool,
+    is_copy: bool,
+) -> PyResult<Bound<'py, PyAny>> {
     let (array, element) = (&source.array, source.array.element());
     let is_number = source.storage.dtype.is_none() || element == Scalar::BF16;
     let Some(&(_, code)) = CODES.iter().find(|(scalar, _)| *scalar == element && is_number) else {
@@ -179,9 +184,10 @@ pub(crate) fn export<'py>(py: Python<'py>, source: &Array, versioned: bool) -> P
         byte_offset: 0,
     };
     let context = Box::into_raw(Box::<Exported>::new((array.clone(), numbers))).cast();
+    let flags = if source.readonly { READ_ONLY } else { 0 } | if is_copy { IS_COPIED } else { 0 };
     match versioned {
-        true => capsule(py, Versioned::new(tensor, source.readonly, context)),
-        false => capsule(py, Unversioned::new(tensor, false, context)),
+        true => capsule(py, Versioned::new(tensor, flags, context)),
+        false => capsule(py, Unversioned::new(tensor, flags, context)),
     }
 }
 

@@ -232,7 +232,7 @@ impl Device {
 
     /// The newest CUDA that a GPU's driver supports: 12040 for 12.4.
     pub fn driver_version(&self) -> Result<Option<u32>> {
-        self.gpu.map(Gpu::driver_version).transpose()
+        self.gpu.map(|_| crate::cuda::driver_version()).transpose()
     }
 
     /// Whether its kernels could be let into the other's memory.

@@ -32,8 +32,6 @@ def test_doctor_lists_the_gpus(run_on_mock):
 def test_doctor_says_when_there_is_no_gpu_or_the_driver_is_too_old(run_on_mock):
     none = run_on_mock(command("doctor"), MOCK_GPUS="0")
     assert (none.returncode, "the NVIDIA driver found no GPU" in none.stdout) == (0, True)
-    old = run_on_mock(command("doctor"), MOCK_VERSION="11080")
-    assert re.search(
-        r"^broken +driver +it is for CUDA 11\.8, and kdrv needs CUDA 12\.0\n.* 525 ", old.stdout, re.MULTILINE
-    )
+    old = run_on_mock(command("doctor"), MOCK_VERSION="11020")
+    assert re.search(r"^broken +driver .* CUDA 11\.2, and kdrv needs 11\.4 .*\n +help: ", old.stdout, re.MULTILINE)
     assert old.returncode == 1

@@ -103,6 +103,8 @@ def test_a_foreign_arrays_stream_is_waited_for_and_its_address_is_checked(run):
         ("cuModuleLoadDataEx:218", "line 7: the assembler's complaint"),
         ("cuLaunchKernel:701", "too many registers for a block of 1024 threads; its limit is 640"),
         ("cuMemcpyAsync:700", "run with KDRV_DEVICE=sim to find the line"),
+        ("cuMemcpyAsync:719", "the process can no longer use the GPU"),
+        ("cuMemcpyAsync:702", "split the work into shorter launches"),
     ],
 )
 def test_a_drivers_failure_is_explained(run, failure, message):

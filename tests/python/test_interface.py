@@ -1,5 +1,6 @@
 """Arrays pass to and from other libraries by the CUDA array interface, without a copy."""
 
+import ctypes
 import gc
 import weakref
 
@@ -100,3 +101,11 @@ def test_host_memory_is_not_taken_for_device_memory(device_kind):
     if device_kind != "cuda":
         with pytest.raises(ValueError, match="not in the simulator's memory"):
             cuda.from_cuda_array_interface(host.__array_interface__, host)
+
+
+@pytest.mark.parametrize(("copy", "flags"), [(None, 0), (False, 0), (True, 2)])
+def test_dlpack_says_when_it_gives_a_copy(copy, flags):
+    capsule = cuda.to_device(np.zeros(3)).__dlpack__(max_version=(1, 0), copy=copy)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    tensor = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    assert ctypes.c_uint64.from_address(tensor + 24).value == flags

@@ -25,3 +25,21 @@ def test_lambdas_in_host_syntax():
     for function, out in zip(functions, results, strict=True):
         apply[1, 1](function, out)
     assert results.ravel().tolist() == [6, -3, 13, 23, 9, 2]
+
+
+def test_lambdas_of_one_line_are_told_apart_where_python_records_no_columns(run_script):
+    source = """
+        import numpy as np
+        from kdrv import cuda
+
+        for function in (lambda x: x + 1, lambda x: (lambda y: y * 10)(x), lambda x: x - 1):
+            out, inner = np.zeros(1), cuda.jit(device=True)(function)
+
+            @cuda.jit
+            def kernel(out):
+                out[0] = inner(3)
+
+            kernel[1, 1](out)
+            print(out[0])
+    """
+    assert run_script(source, KDRV_DEVICE="sim", PYTHONNODEBUGRANGES="1").stdout.split() == ["4.0", "30.0", "2.0"]

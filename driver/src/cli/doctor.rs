@@ -8,9 +8,7 @@ use crate::{
     runtime::{self, Device, DeviceChoice},
 };
 
-/// The oldest driver that has every call which the runtime makes.
-const OLDEST_CUDA: u32 = 12_000;
-const DRIVER_HELP: &str = "install NVIDIA's driver, release 525 or later, and check that `nvidia-smi` works";
+const DRIVER_HELP: &str = "install a current driver from NVIDIA, and check that `nvidia-smi` works";
 
 enum Finding {
     Found(String),
@@ -73,13 +71,8 @@ fn driver_and_gpus() -> Vec<(String, Finding)> {
         }
         Err(why) => return vec![("driver".into(), Finding::Broken(Error::from(why).with_help(DRIVER_HELP)))],
     };
-    let release = |version: u32| format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
     let driver = match gpus[0].driver_version().map(Option::unwrap_or_default) {
-        Ok(version) if version >= OLDEST_CUDA => Finding::Found(release(version)),
-        Ok(version) => {
-            let message = format!("it is for {}, and kdrv needs {}", release(version), release(OLDEST_CUDA));
-            Finding::Broken(trouble(message).with_help(DRIVER_HELP))
-        }
+        Ok(version) => Finding::Found(format!("CUDA {}.{}", version / 1000, version % 1000 / 10)),
         Err(why) => Finding::Broken(Error::from(why).with_help(DRIVER_HELP)),
     };
     let describe = |(number, gpu): (usize, &Device)| {

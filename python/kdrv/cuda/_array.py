@@ -1,7 +1,7 @@
 """Arrays and records in device memory: their views, and their elements."""
 
 from collections.abc import Iterator
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +13,9 @@ from kdrv.cuda._array_base import device_view, host_array, prefers_fortran
 from kdrv.cuda._pointer import MemoryPointer, bytes_of
 from kdrv.cuda._stream import as_stream, is_given
 from kdrv.cuda.cudadrv.error import _LayoutError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _BYTE = np.dtype(np.uint8)
 # Above this many bytes, a value is broadcast by a kernel rather than on the host.
@@ -38,7 +41,7 @@ class _OnDevice(DeviceNDArrayBase):
             raise ValueError("`copy=False` is not possible: a device array becomes a NumPy array only by a copy")
         return np.asarray(self.copy_to_host(), dtype)
 
-    def bind(self, stream: Any = 0) -> Self:
+    def bind(self, stream: Any = 0) -> "Self":
         """A view whose copies use `stream` unless they are given another."""
         return self._wrap(self._array, as_stream(stream))
 

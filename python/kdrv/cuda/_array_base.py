@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from kdrv.cuda._stream import LEGACY, Stream, as_stream, external_stream, is_giv
 from kdrv.cuda.cudadrv.error import _MaskError
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from kdrv.cuda._ipc import IpcArrayHandle
 
 _LEGACY_STREAM = legacy_default_stream()
@@ -28,7 +30,7 @@ class DeviceNDArrayBase:
     _stream: Stream | None = None
 
     @classmethod
-    def _wrap(cls, array: _kdrv.Array, stream: Stream | None = None) -> Self:
+    def _wrap(cls, array: _kdrv.Array, stream: Stream | None = None) -> "Self":
         self = object.__new__(cls)
         self._array, self._stream = array, stream
         return self
@@ -160,7 +162,7 @@ class DeviceNDArrayBase:
             array = duplicate._array
         if stream != -1:
             external_stream(stream or LEGACY)._kdrv_stream.follow(queue._kdrv_stream)
-        return array.to_dlpack(max_version is not None and max_version[0] >= 1)
+        return array.to_dlpack(max_version is not None and max_version[0] >= 1, bool(copy))
 
     def copy_to_host(self, ary: NDArray[Any] | None = None, stream: Any = 0) -> Any:
         """Copy the elements to a new NumPy array or into `ary`, after the work that is queued.

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +11,9 @@ from kdrv import _kdrv
 from kdrv.cuda import _views
 from kdrv.cuda._array import DeviceNDArray
 from kdrv.cuda._pointer import MemoryPointer
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class _Bytes(bytes):
@@ -31,7 +34,7 @@ class IpcHandle:
         self._opened: _kdrv.Array | None = None
 
     @classmethod
-    def _of(cls, array: _kdrv.Array) -> Self:
+    def _of(cls, array: _kdrv.Array) -> "Self":
         memory = MemoryPointer._wrap(array)
         handle, offset = memory._array.ipc_handle()
         return cls(memory, handle, memory.size, offset=offset)

@@ -21,9 +21,24 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult, CUstreamCaptureMod
 pub(crate) use function::Function;
 pub(crate) use pool::Block;
 pub use pool::wait_in_drops_with;
+pub(crate) use queries::driver_version;
 pub(crate) use stream::{GpuEvent, GpuStream};
 
 use crate::{Error, Result};
+
+const OLDEST_CUDA: u32 = 11_040;
+
+/// After these, every call in the process fails.
+const KERNEL_FAULTS: [CUresult; 8] = [
+    CUresult::CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUresult::CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUresult::CUDA_ERROR_INVALID_PC,
+    CUresult::CUDA_ERROR_ASSERT,
+    CUresult::CUDA_ERROR_LAUNCH_FAILED,
+];
 
 /// A GPU, and from its first use its primary context, which is kept for the life of the process.
 pub(crate) struct Gpu {
@@ -198,11 +213,25 @@ fn start_driver() -> Result<i32> {
             }
             status => {
                 check(status, "start the NVIDIA driver")?;
+                require_recent_driver()?;
                 check(sys::cuDeviceGetCount(&mut count), "count the GPUs")?;
             }
         }
     }
     if count == 0 { Err(Error::NoDevice("the NVIDIA driver found no GPU".into())) } else { Ok(count) }
+}
+
+/// An older one lacks functions, and cudarc would panic at the first call of one.
+fn require_recent_driver() -> Result<()> {
+    let version = queries::driver_version()?;
+    if version >= OLDEST_CUDA {
+        return Ok(());
+    }
+    Err(Error::Driver(format!(
+        "the NVIDIA driver is for CUDA {}.{}, and kdrv needs 11.4 or later, which is release 470",
+        version / 1000,
+        version % 1000 / 10
+    )))
 }
 
 fn check(status: CUresult, action: &str) -> Result<()> {
@@ -215,7 +244,11 @@ fn check(status: CUresult, action: &str) -> Result<()> {
     let message = format!("cannot {action}: {text} ({name}, code {})", status as u32);
     Err(match status {
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory(message),
-        CUresult::CUDA_ERROR_ILLEGAL_ADDRESS | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS => Error::Driver(format!(
+        CUresult::CUDA_ERROR_LAUNCH_TIMEOUT => Error::Driver(format!(
+            "{message}. A GPU that drives a display allows a kernel a few seconds, and the process can no longer use it; \
+             split the work into shorter launches"
+        )),
+        _ if KERNEL_FAULTS.contains(&status) => Error::Driver(format!(
             "{message}. An earlier kernel did this, and the process can no longer use the GPU; \
              run with KDRV_DEVICE=sim to find the line"
         )),

@@ -7,6 +7,13 @@ use cudarc::driver::sys::{self, CUresult};
 use super::{Gpu, check};
 use crate::{Error, Result};
 
+/// The driver must have been loaded.
+pub(crate) fn driver_version() -> Result<u32> {
+    let mut version = 0;
+    // SAFETY: `version` outlives the call.
+    check(unsafe { sys::cuDriverGetVersion(&mut version) }, "ask for the driver's version").map(|()| version as u32)
+}
+
 impl Gpu {
     /// A `CUdevice_attribute` by its number, which may be newer than the bindings.
     pub(crate) fn numbered_attribute(&self, number: i32) -> Result<i32> {
@@ -25,12 +32,6 @@ impl Gpu {
         // SAFETY: `uuid` outlives the call.
         let status = unsafe { sys::cuDeviceGetUuid_v2(&mut uuid, self.device) };
         self.check(status, "ask for the GPU's UUID").map(|()| uuid.bytes.map(|byte| byte.to_ne_bytes()[0]))
-    }
-
-    pub(crate) fn driver_version(&self) -> Result<u32> {
-        let mut version = 0;
-        // SAFETY: `version` outlives the call.
-        check(unsafe { sys::cuDriverGetVersion(&mut version) }, "ask for the driver's version").map(|()| version as u32)
     }
 
     pub(crate) fn can_access(&self, peer: &Gpu) -> Result<bool> {

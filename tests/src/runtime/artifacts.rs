@@ -1,4 +1,6 @@
-use kdrv_runtime::{Arg, Artifact, ArtifactKernel, Facts, LaunchRule, LaunchShape, Signature, Variant};
+use kdrv_runtime::{
+    Arg, Artifact, ArtifactKernel, Device, DeviceArray, Facts, LaunchRule, LaunchShape, Signature, Variant,
+};
 
 use super::{assert_fails, floats, simulator};
 
@@ -81,4 +83,30 @@ fn the_tuned_variant_is_chosen_only_where_its_facts_hold() {
     assert_eq!([entry(1, 256), entry(0, 128)], ["scale"; 2]);
     assert_fails(artifact.kernel("shift", &[]), "no kernel `shift`; it has `scale`");
     assert_fails(artifact.load(&simulator()), "needs a GPU");
+}
+
+#[test]
+fn a_stored_file_of_version_1_opens_whole() {
+    let bytes = include_bytes!("../../data/artifacts/version_1.kdrv");
+    let (artifact, shape) = (Artifact::from_bytes(bytes).unwrap(), LaunchShape::new(&[4096], &[256]).unwrap());
+    assert_eq!(Artifact::from_bytes(&artifact.to_bytes()).unwrap(), artifact);
+
+    let arrays = |device: &Device| {
+        [1 << 20, 4096, 1].map(|length| DeviceArray::from_slice(device, &vec![1f32; length]).unwrap())
+    };
+    let [x, sums, _] = &arrays(&simulator());
+    let rule = |name, args: &[Arg]| artifact.kernel(name, args).unwrap().select(shape, args).unwrap().rule;
+    assert!(matches!(rule("scale", &[2f32.into(), x.into()]), LaunchRule::Regrouped { most_blocks: 0, .. }));
+    assert!(matches!(rule("total", &[x.into(), sums.into()]), LaunchRule::Regrouped { most_blocks: 1.., .. }));
+    assert!(matches!(rule("block_sums", &[x.into(), sums.into()]), LaunchRule::Folded { .. }));
+
+    let Some(gpu) = crate::support::gpu() else { return };
+    let (kernels, [x, sums, total]) = (artifact.load(&gpu).unwrap(), &arrays(&gpu));
+    // SAFETY: the file is our own, and the arrays have the sizes that its kernels need.
+    let launch = |name, args: &[Arg]| unsafe { kernels.launch(name, shape, args) };
+    launch("scale", &[2f32.into(), x.into()]).unwrap();
+    launch("block_sums", &[x.into(), sums.into()]).unwrap();
+    launch("total", &[x.into(), total.into()]).unwrap();
+    assert_eq!((sums.to_vec::<f32>().unwrap(), total.to_vec::<f32>().unwrap()), (vec![512.0; 4096], vec![2_097_153.0]));
+    assert!(launch("beyond", &[total.into()]).unwrap_err().to_string().contains("`x` at kernels.py:37"));
 }

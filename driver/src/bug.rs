@@ -38,7 +38,9 @@ fn save(error: &Error, compiler: &Compiler, source: &Source, launch: Option<&str
     let input = if source.is_mlir { "input.mlir" } else { "input.py" };
     fs::write(folder.path().join(input), &source.text)?;
 
-    let words = command(compiler, input);
+    // The IR of a kernel already has the choices that were made of its file.
+    let for_ir = Compiler { kernel: None, signature: None, definitions: Vec::new(), ..compiler.clone() };
+    let words = command(if launch.is_some() { &for_ir } else { compiler }, input);
     let line = shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)?;
     let tune = if compiler.tune_always { "KDRV_TUNE=always " } else { "" };
     fs::write(folder.path().join("repeat.sh"), format!("cd \"$(dirname \"$0\")\" && {tune}{line}\n"))?;
@@ -61,6 +63,7 @@ fn command(compiler: &Compiler, input: &str) -> Vec<String> {
     ];
     let options = (single.into_iter().filter_map(|(flag, value)| Some((flag, value?))))
         .chain(compiler.shapes.iter().map(|shape| ("shape", listed(shape))))
-        .chain(compiler.sparse.iter().map(|name| ("sparse", name.clone())));
+        .chain(compiler.sparse.iter().map(|name| ("sparse", name.clone())))
+        .chain(compiler.definitions.iter().map(|(name, value)| ("define", format!("{name}={value}"))));
     ["kdrv".into(), input.into()].into_iter().chain(options.map(|(flag, value)| format!("--{flag}={value}"))).collect()
 }

@@ -32,6 +32,8 @@ pub struct Compiler {
     pub(crate) shapes: Vec<Vec<usize>>,
     /// Its parameters that are sparse.
     pub(crate) sparse: Vec<String>,
+    /// Globals, each with a Python expression.
+    pub(crate) definitions: Vec<(String, String)>,
     pub(crate) tune_always: bool,
     pub(crate) custom_passes: Vec<CustomPass>,
     pub(crate) toolkit: Toolkit,
@@ -66,7 +68,7 @@ impl Compiler {
     /// Calls `after` with the name of each step, and a way to get the code that it has left. The cache is not used.
     #[doc(hidden)]
     pub fn observe(self, after: impl Fn(&str, &dyn Fn() -> String) + Send + Sync + 'static) -> Self {
-        Self { observer: Observer(Some(Arc::new(after))), ..self.without_cache() }
+        Self { observer: Observer::new(after), ..self.without_cache() }
     }
 
     /// Runs these pipelines and passes, separated by commas, in place of each kernel's own.
@@ -103,6 +105,12 @@ impl Compiler {
     /// Takes this parameter of a fused function, which the signature makes a matrix, to be in CSR form.
     pub fn sparse(mut self, parameter: impl Into<String>) -> Self {
         self.sparse.push(parameter.into());
+        self
+    }
+
+    /// Gives a global of the source, or an attribute such as `args.tile`, the value of a Python expression.
+    pub fn global(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.definitions.push((name.into(), value.into()));
         self
     }
 
@@ -252,7 +260,9 @@ impl Compiler {
         if let Some(list) = &self.pipeline {
             Pipeline::parse(list, &self.custom_passes)?;
         }
-        if source.is_mlir {
+        if source.is_mlir && !self.definitions.is_empty() {
+            Err(Error::new(ErrorKind::Usage, format!("`-D` is for Python, and `{}` is MLIR", source.name)))
+        } else if source.is_mlir {
             from_mlir::read(self, source, selection)
         } else {
             from_python::read(self, source, selection)

@@ -126,8 +126,7 @@ impl Kernel {
         let variant = Arc::new(compiled.map_err(|error| {
             let (source, launch) =
                 (Source::new("kernel.mlir", self.recipe.text()), format!("on {}, {facts}", device.kind()));
-            let compiler = Compiler { kernel: None, signature: None, ..self.recipe.compiler.clone() };
-            bug::with_reproducer(self.recipe.quote_in(error), &compiler, &source, Some(&launch))
+            bug::with_reproducer(self.recipe.quote_in(error), &self.recipe.compiler, &source, Some(&launch))
         })?);
         self.variants.write().unwrap_or_else(PoisonError::into_inner).push(variant.clone());
         Ok(variant)
@@ -148,6 +147,12 @@ impl Kernel {
     #[doc(hidden)]
     pub fn emit(&self, stage: Stage, arch: Arch) -> Result<String, Error> {
         with_room(|| self.recipe.emit(stage, arch))
+    }
+
+    /// The same for the default architecture, as `Output::snapshot` gives it.
+    #[doc(hidden)]
+    pub fn snapshot(&self, stage: Stage) -> Result<String, Error> {
+        self.emit(stage, Arch::default()).map(|text| crate::locations::without_places(stage, &text))
     }
 
     /// Explains a launch without making it. With no device, it is for the compiler's architecture.

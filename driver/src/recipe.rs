@@ -148,9 +148,9 @@ impl Recipe {
         text.ok_or_else(|| Error::new(ErrorKind::Usage, format!("the {stage} stage is not text")))
     }
 
-    /// The text of `file`, if it is the kernel's source.
+    /// The text of `file`, if it is the kernel's source or one that this imports.
     pub(crate) fn source_text(&self, file: &str) -> Option<String> {
-        self.source.as_ref().filter(|source| source.name == file).map(|source| source.text.clone())
+        self.source.as_ref()?.text_of(file)
     }
 
     /// Lets `error` quote the kernel's source.

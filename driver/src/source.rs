@@ -1,6 +1,9 @@
 //! The text that a compilation starts from.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::{Error, ErrorKind};
 
@@ -10,6 +13,8 @@ pub struct Source {
     pub(crate) name: String,
     pub(crate) text: String,
     pub(crate) is_mlir: bool,
+    /// Where its imports are looked for, if it was read from a file.
+    pub(crate) folder: Option<PathBuf>,
 }
 
 impl Source {
@@ -19,32 +24,34 @@ impl Source {
     pub fn new(name: impl Into<String>, text: impl AsRef<str>) -> Self {
         let (name, text) = (name.into(), text.as_ref().trim_start_matches('\u{feff}'));
         let is_mlir = name.ends_with(".mlir") || (!name.ends_with(".py") && looks_like_mlir(text));
-        Self { name, text: text.into(), is_mlir }
+        Self { name, text: text.into(), is_mlir, folder: None }
     }
 
-    /// Reads a file.
+    /// Reads a file. Its kernels may use the modules that it imports from its own folder or package.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let name = path.as_ref().display().to_string();
         let bytes =
-            fs::read(path).map_err(|error| Error::new(ErrorKind::Input, format!("cannot read `{name}`: {error}")))?;
-        Self::from_bytes(name, &bytes)
+            fs::read(&path).map_err(|error| Error::new(ErrorKind::Input, format!("cannot read `{name}`: {error}")))?;
+        Ok(Self { folder: path.as_ref().parent().map(PathBuf::from), ..Self::from_bytes(name, &bytes)? })
     }
 
     #[doc(hidden)]
     pub fn from_bytes(name: String, bytes: &[u8]) -> Result<Self, Error> {
-        match str::from_utf8(bytes) {
-            Ok(text) => Ok(Self::new(name, text)),
-            Err(error) => {
-                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-                Err(Error::new(ErrorKind::Input, format!("line {line} of `{name}` is not UTF-8 text"))
-                    .with_help("kdrv reads Python and MLIR, saved as UTF-8"))
-            }
-        }
+        let text = kdrv_frontend::decode(&name, bytes)?;
+        Ok(Self::new(name, text))
     }
 
-    /// Lets `error` quote this text.
+    /// Lets `error` quote this text, and that of the modules beside it.
     pub(crate) fn quote_in(&self, error: Error) -> Error {
-        error.with_sources(|file| (file == self.name).then(|| self.text.clone()))
+        error.with_sources(|file| self.text_of(file))
+    }
+
+    pub(crate) fn text_of(&self, file: &str) -> Option<String> {
+        if file == self.name {
+            return Some(self.text.clone());
+        }
+        let may_be_imported = self.folder.is_some() && !self.is_mlir && Path::new(file).is_file();
+        may_be_imported.then(|| Self::read(file).ok()).flatten().map(|module| module.text)
     }
 }
 

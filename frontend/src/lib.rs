@@ -9,6 +9,7 @@
 mod arguments;
 mod dtype;
 mod emit;
+mod encoding;
 mod file;
 mod form;
 mod function;
@@ -24,7 +25,8 @@ mod ufunc;
 
 pub use dtype::{Dtype, Field, Record, Time};
 pub use emit::{emit_body, emit_kernel};
-pub use file::{Declared, Kernel, Kind, emit_fused, read_functions, read_kernels};
+pub use encoding::decode;
+pub use file::{Declared, Kernel, Kind, Reading, emit_fused, read_functions, read_kernels};
 pub use form::{Form, Handle, Uses};
 pub use function::{Function, LiveFunction};
 pub use library::named;

@@ -35,6 +35,10 @@ impl Source {
         Ok(Arc::new(source))
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// The whole file.
     pub fn text(&self) -> &str {
         &self.text

@@ -70,7 +70,7 @@ impl Reader {
             source: self.source.clone(),
             def: def.clone(),
             identity: self.time,
-            globals: None,
+            globals: self.foreign_globals(),
             captured: self.closure(def),
             defaults,
             prototypes: Ok(Vec::new()),
@@ -162,7 +162,7 @@ impl Reader {
         if function.prototypes.as_ref().is_ok_and(|declared| !declared.is_empty()) {
             // A signature freezes the globals now, also for a kernel that calls the function much later.
             for name in function.def.free_names().into_iter().filter(|name| *name != plain.def.name) {
-                if let Some(value) = self.history.lookup(&name, self.time) {
+                if let Some(value) = self.global(&name, plain.globals.clone()) {
                     function.captured.entry(name).or_insert(value);
                 }
             }

@@ -28,6 +28,7 @@ impl Reader {
             ExprKind::Name(name) => self.lookup(name),
             ExprKind::Attribute(parent, name) => match self.evaluate(parent) {
                 Object::Library(parent) => Some(library::member(&parent, name)),
+                Object::Module(module) => module.lookup(name),
                 unusable @ Object::Unusable(_) => Some(unusable),
                 _ => None,
             },
@@ -123,7 +124,7 @@ impl Reader {
         }
     }
 
-    /// Follows a call of a plain function of this file.
+    /// Follows a call of a plain function.
     fn follow(&mut self, function: &Function, values: Vec<Object>, keywords: Vec<(Name, Object)>) -> Option<Object> {
         self.calls += 1;
         if self.frames.len() >= MAX_CALL_DEPTH || self.calls > MAX_CALLS {
@@ -139,9 +140,11 @@ impl Reader {
             };
             variables.insert(parameter.name.clone(), value);
         }
-        self.frames.push(Frame { def: function.def.clone(), variables });
+        self.frames.push(Frame { def: function.def.clone(), globals: function.globals.clone(), variables });
+        let caller = std::mem::replace(&mut self.source, function.source.clone());
         let result = self.block(&function.def.body);
         self.frames.pop();
+        self.source = caller;
         Some(result.unwrap_or(Object::None))
     }
 }

@@ -233,6 +233,11 @@ impl Follower {
         let (ufunc, operands) = match &expr.kind {
             ExprKind::Constant(object) => return self.known(object, expr.range),
             ExprKind::Name(name) => return self.lookup(name, expr.range),
+            ExprKind::Attribute(parent, name)
+                if let Some(member) = self.module(parent).and_then(|it| it.lookup(name)) =>
+            {
+                return self.known(&member, expr.range);
+            }
             ExprKind::Attribute(parent, name) => {
                 return match self.evaluate(parent)? {
                     Known::Library(path) => self.known(&library::member(&path, name), expr.range),
@@ -293,10 +298,26 @@ impl Follower {
         if let Some(known) = variables.get(name) {
             return Ok(known.clone());
         }
-        match function.captured.get(name).cloned().or_else(|| self.globals.as_ref()?.lookup(name)) {
+        match self.global(function, name) {
             Some(object) => self.known(&object, range),
             None => Err(Diagnostic::new(format!("name `{name}` is not defined")).at(self.span(range))),
         }
+    }
+
+    fn global(&self, function: &Function, name: &str) -> Option<Object> {
+        let globals = function.globals.as_ref().or(self.globals.as_ref())?;
+        function.captured.get(name).cloned().or_else(|| globals.lookup(name)).map(|object| object.with_globals(globals))
+    }
+
+    /// The module that a name or a chain of attributes leads to, if it does.
+    fn module(&self, expr: &Expr) -> Option<Arc<dyn Namespace>> {
+        let (function, variables) = self.frames.last()?;
+        let object = match &expr.kind {
+            ExprKind::Name(name) if !variables.contains_key(name) => self.global(function, name)?,
+            ExprKind::Attribute(parent, name) => with_stack(|| self.module(parent))?.lookup(name)?,
+            _ => return None,
+        };
+        if let Object::Module(module) = object { Some(module) } else { None }
     }
 
     fn known(&mut self, object: &Object, range: Range) -> Result {

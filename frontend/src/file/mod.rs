@@ -4,20 +4,29 @@
 //! [`Object::Unusable`], which is an error only if a kernel uses it.
 
 mod decorators;
+mod definitions;
 mod expressions;
 mod fused;
+mod neighbours;
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use kdrv_dialects::{Diagnostic, KernelOptions};
 use kdrv_runtime::Signature;
 
+use self::definitions::Definitions;
 pub use self::fused::emit_fused;
+use self::neighbours::Surroundings;
 use crate::object::{Namespace, Object, Prototype};
 use crate::source::Source;
 use crate::syntax::{Expr, ExprKind, FunctionDef, Import, Name, Range, Stmt, StmtKind, walk, with_stack};
 use crate::{Function, host, library};
+
+/// Ends the description of a value that `-D` could give.
+pub(crate) const NOT_RUN: &str = "kdrv reads a file without running it";
 
 /// A function of a file that `cuda.jit` makes a kernel of, or another decorator a function of arrays.
 #[non_exhaustive]
@@ -58,15 +67,33 @@ pub struct Declared {
 
 /// The kernels of a Python file, in the order of their definitions.
 pub fn read_kernels(file_name: &str, text: &str) -> Result<Vec<Kernel>, Diagnostic> {
-    read_functions(file_name, text, None)
+    read_functions(file_name, text, Reading::default())
 }
 
-/// As [`read_kernels`]. If the global `fused` holds a function with no decorator, that is taken as fused.
-pub fn read_functions(file_name: &str, text: &str, fused: Option<&str>) -> Result<Vec<Kernel>, Diagnostic> {
+/// How to read a file.
+#[derive(Clone, Copy, Default)]
+pub struct Reading<'a> {
+    /// If this global holds a function with no decorator, that is taken as fused.
+    pub fused: Option<&'a str>,
+    /// The folder that holds the file, where its imports are looked for.
+    pub folder: Option<&'a Path>,
+    /// Globals, or their attributes, each with the Python expression that is its value.
+    pub definitions: &'a [(String, String)],
+}
+
+/// As [`read_kernels`].
+pub fn read_functions(file_name: &str, text: &str, reading: Reading<'_>) -> Result<Vec<Kernel>, Diagnostic> {
     let source = Source::parse(file_name, text)?;
-    let mut reader = Reader::new(source.clone());
+    let surroundings = Rc::new(Surroundings::new(reading.folder, Definitions::evaluate(reading.definitions)?));
+    let mut reader = Reader::new(source.clone(), surroundings.clone(), true);
+    for name in surroundings.definitions.globals() {
+        reader.bind(&name.into(), Object::unusable(format!("not defined, and {NOT_RUN}")));
+    }
     reader.block(&source.body);
-    if let Some(Object::Function(function)) = fused.and_then(|name| reader.lookup(name))
+    if let Some(name) = surroundings.definitions.globals().find(|name| !surroundings.mentions(&source, name)) {
+        return Err(Diagnostic::new(format!("`-D` gives a value for `{name}`, which `{file_name}` never mentions")));
+    }
+    if let Some(Object::Function(function)) = reading.fused.and_then(|name| reader.lookup(name))
         && function.def.decorators.is_empty()
         && !reader.decorated.iter().any(|other| Arc::ptr_eq(other, &function))
     {
@@ -86,7 +113,8 @@ pub fn read_functions(file_name: &str, text: &str, fused: Option<&str>) -> Resul
             !declared.signatures.is_empty() || matches!(declared.kind, Kind::Ufunc(_) | Kind::Gufunc(..))
         });
         let globals = Globals { history: history.clone(), time: if is_eager { time } else { end } };
-        let function = Arc::new(Function { globals: Some(Arc::new(globals)), ..Function::clone(&function) });
+        let globals = function.globals.clone().unwrap_or(Arc::new(globals));
+        let function = Arc::new(Function { globals: Some(globals), ..Function::clone(&function) });
         Some(Kernel { name, function, declared })
     });
     Ok(kernels.collect())
@@ -98,8 +126,12 @@ struct History(BTreeMap<Name, Vec<(usize, Object)>>);
 
 impl History {
     fn lookup(&self, name: &str, time: usize) -> Option<Object> {
-        let known = self.0.get(name).and_then(|values| values.iter().rfind(|(since, _)| *since <= time));
-        known.map(|(_, value)| value.clone()).or_else(|| library::builtin(name))
+        self.own(name, time).or_else(|| library::builtin(name))
+    }
+
+    fn own(&self, name: &str, time: usize) -> Option<Object> {
+        let values = self.0.get(name)?;
+        values[..values.partition_point(|(since, _)| *since <= time)].last().map(|(_, value)| value.clone())
     }
 }
 
@@ -130,11 +162,17 @@ struct Jitted {
 /// A call of a function that makes kernels or constants.
 struct Frame {
     def: Arc<FunctionDef>,
+    /// Those of its own module, if that is another.
+    globals: Option<Arc<dyn Namespace>>,
     variables: BTreeMap<Name, Object>,
 }
 
 struct Reader {
+    /// That of the code that is being followed.
     source: Arc<Source>,
+    surroundings: Rc<Surroundings>,
+    /// Whether this is the file that was asked for. In the others, `-D` only fills in what is unknown.
+    is_main: bool,
     history: History,
     /// Counts assignments and definitions.
     time: usize,
@@ -148,14 +186,15 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(source: Arc<Source>) -> Self {
+    fn new(source: Arc<Source>, surroundings: Rc<Surroundings>, is_main: bool) -> Self {
         let mut volatile = walk::Names::new();
         for def in walk::functions(&source.body) {
             volatile.extend(def.outer_writes());
         }
         let history = History::default();
         let (frames, jitted, decorated) = Default::default();
-        let mut reader = Self { source, history, time: 0, volatile, frames, calls: 0, jitted, decorated };
+        let mut reader =
+            Self { source, surroundings, is_main, history, time: 0, volatile, frames, calls: 0, jitted, decorated };
         reader.bind(&"__name__".into(), Object::Str("kernels".into()));
         reader
     }
@@ -163,17 +202,30 @@ impl Reader {
     /// The value of something that only running the file could tell.
     fn unknown(&self, range: Range) -> Object {
         let line = self.source.span(range).line;
-        Object::unusable(format!("known only by running line {line}, and kdrv reads a file without running it"))
+        Object::unusable(format!("known only by running line {line}, and {NOT_RUN}"))
     }
 
     fn lookup(&self, name: &str) -> Option<Object> {
         let local = self.frames.last().and_then(|frame| frame.variables.get(name));
-        local.cloned().or_else(|| self.history.lookup(name, self.time))
+        local.cloned().or_else(|| self.global(name, self.foreign_globals()))
+    }
+
+    fn global(&self, name: &str, foreign: Option<Arc<dyn Namespace>>) -> Option<Object> {
+        let Some(globals) = foreign else { return self.history.lookup(name, self.time) };
+        globals.lookup(name).map(|object| object.with_globals(&globals))
+    }
+
+    /// The globals of the code that is being followed, if it is another module's.
+    fn foreign_globals(&self) -> Option<Arc<dyn Namespace>> {
+        self.frames.last()?.globals.clone()
     }
 
     fn bind(&mut self, name: &Name, mut value: Object) {
         if self.volatile.contains(name) {
-            value = Object::unusable("changed by a function, and kdrv reads a file without running it");
+            value = Object::unusable(format!("changed by a function, and {NOT_RUN}"));
+        }
+        if self.frames.is_empty() && (self.is_main || matches!(value, Object::Unusable(_))) {
+            value = self.surroundings.definitions.apply(name, value);
         }
         self.time += 1;
         match self.frames.last_mut() {
@@ -217,7 +269,7 @@ impl Reader {
                     None => self.skip(stmt),
                 };
             }
-            StmtKind::Try { body, finally, .. } if body.iter().all(cannot_fail) => {
+            StmtKind::Try { body, finally, .. } if body.iter().all(|stmt| self.cannot_fail(stmt)) => {
                 self.block(body);
                 return self.block(finally);
             }
@@ -241,8 +293,38 @@ impl Reader {
         self.forget(names, range);
     }
 
-    fn import(&mut self, Import { name, path }: &Import, range: Range) {
-        match (&**name, library::import(path)) {
+    fn find(&self, path: &str) -> Option<Object> {
+        library::import(path).or_else(|| with_stack(|| self.surroundings.import(self.source.name(), path)))
+    }
+
+    /// Whether a statement in a `try` is an import of what is known to be there, so that no handler matters.
+    fn cannot_fail(&self, stmt: &Stmt) -> bool {
+        match &stmt.kind {
+            StmtKind::Import(imports) => imports.iter().all(|import| {
+                library::import(&import.path).is_some()
+                    || self.find(&import.path).is_some_and(|found| !matches!(found, Object::Unusable(_)))
+            }),
+            StmtKind::Assign { value, .. } => matches!(value.kind, ExprKind::Constant(_)),
+            _ => false,
+        }
+    }
+
+    fn import(&mut self, Import { name, path, submodule }: &Import, range: Range) {
+        submodule.as_ref().inspect(|path| drop(self.find(path)));
+        match (&**name, self.find(path)) {
+            ("*", Some(Object::Module(module))) => {
+                let names = match module.lookup("__all__") {
+                    Some(Object::Tuple(all) | Object::Collection(all)) => all
+                        .iter()
+                        .filter_map(|name| if let Object::Str(name) = name { Some(name.to_string()) } else { None })
+                        .collect(),
+                    _ => module.names().into_iter().filter(|name| !name.starts_with('_')).collect::<Vec<_>>(),
+                };
+                for name in names {
+                    let value = module.lookup(&name).unwrap_or_else(|| self.unknown(range));
+                    self.bind(&name.into(), value);
+                }
+            }
             ("*", Some(Object::Library(module))) => {
                 for name in library::exports(&module) {
                     self.bind(&name.into(), library::member(&module, name));
@@ -254,7 +336,10 @@ impl Reader {
                 self.forget(names, range);
             }
             (_, Some(object)) => self.bind(name, object),
-            (_, None) => self.bind(name, Object::unusable(format!("imported as `{path}`, which kdrv does not read"))),
+            (_, None) => self.bind(
+                name,
+                Object::unusable(format!("imported as `{path}`, which is not beside the file, and {NOT_RUN}")),
+            ),
         }
     }
 
@@ -280,14 +365,5 @@ impl Reader {
                 }
             }
         }
-    }
-}
-
-/// Whether a statement in a `try` is an import of Numba, kdrv or the standard library, so that no handler matters.
-fn cannot_fail(stmt: &Stmt) -> bool {
-    match &stmt.kind {
-        StmtKind::Import(imports) => imports.iter().all(|import| library::import(&import.path).is_some()),
-        StmtKind::Assign { value, .. } => matches!(value.kind, ExprKind::Constant(_)),
-        _ => false,
     }
 }

@@ -91,6 +91,8 @@ pub enum StmtKind {
 pub struct Import {
     pub name: Name,
     pub path: String,
+    /// For `import a.b`, which binds `a`.
+    pub submodule: Option<String>,
 }
 
 /// A `def`, or a lambda whose body is one `return`.

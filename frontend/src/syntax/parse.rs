@@ -308,8 +308,8 @@ fn import(alias: &ast::Alias) -> Import {
     let path = alias.name.as_str();
     let root = path.split('.').next().unwrap_or(path);
     match &alias.asname {
-        Some(name) => Import { name: name.as_str().into(), path: path.into() },
-        None => Import { name: root.into(), path: root.into() },
+        Some(name) => Import { name: name.as_str().into(), path: path.into(), submodule: None },
+        None => Import { name: root.into(), path: root.into(), submodule: Some(path.into()) },
     }
 }
 
@@ -318,7 +318,7 @@ fn import_from(statement: &ast::StmtImportFrom, alias: &ast::Alias) -> Import {
     if alias.name.as_str() != "*" {
         path = format!("{path}{}{}", if statement.module.is_some() { "." } else { "" }, alias.name);
     }
-    Import { name: alias.asname.as_ref().unwrap_or(&alias.name).as_str().into(), path }
+    Import { name: alias.asname.as_ref().unwrap_or(&alias.name).as_str().into(), path, submodule: None }
 }
 
 fn unary_op(op: ast::UnaryOp) -> UnOp {

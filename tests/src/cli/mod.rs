@@ -4,6 +4,7 @@ mod arrays;
 mod compile;
 mod doctor;
 mod explain;
+mod files;
 mod messages;
 mod run;
 

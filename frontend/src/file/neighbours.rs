@@ -1,0 +1,158 @@
+//! The modules that a file imports from its own folder or package. Like it, they are read and never run.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use kdrv_dialects::Diagnostic;
+
+use super::definitions::Definitions;
+use super::{Globals, Reader};
+use crate::Function;
+use crate::encoding::decode;
+use crate::object::{Namespace, Object};
+use crate::source::Source;
+use crate::syntax::Name;
+
+const MAX_MODULES: usize = 1000;
+
+/// What all the files of one compilation share.
+#[derive(Default)]
+pub(super) struct Surroundings {
+    /// Where an absolute import is looked for.
+    roots: Vec<PathBuf>,
+    pub(super) definitions: Definitions,
+    /// By their real paths. One that is still being read is an error to use.
+    modules: RefCell<HashMap<PathBuf, Result<Arc<Module>, String>>>,
+    sources: RefCell<Vec<Arc<Source>>>,
+}
+
+struct Module {
+    globals: Arc<Globals>,
+    /// Those that have been imported.
+    submodules: Mutex<BTreeMap<Name, Object>>,
+}
+
+impl Surroundings {
+    /// `folder` holds the file, which may be a script, or a module of a package.
+    pub(super) fn new(folder: Option<&Path>, definitions: Definitions) -> Self {
+        let absolute = folder.and_then(|folder| std::path::absolute(folder.join(".")).ok());
+        let packages =
+            absolute.iter().flat_map(|folder| folder.ancestors()).take_while(|it| it.join("__init__.py").is_file());
+        let roots = folder.into_iter().chain(packages.last().and_then(Path::parent)).map(PathBuf::from).collect();
+        Self { roots, definitions, ..Self::default() }
+    }
+
+    /// Whether the file, or a module that it has imported, has this word.
+    pub(super) fn mentions(&self, main: &Arc<Source>, name: &str) -> bool {
+        let has_word = |source: &Arc<Source>| {
+            source.text().split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+        };
+        has_word(main) || self.sources.borrow().iter().any(has_word)
+    }
+
+    /// The object at a dotted path, which the file `importer` names. `None` if no such module is near.
+    pub(super) fn import(self: &Rc<Self>, importer: &str, path: &str) -> Option<Object> {
+        let mut names = path.trim_start_matches('.').split('.').filter(|name| !name.is_empty()).peekable();
+        let mut place = match path.len() - path.trim_start_matches('.').len() {
+            0 => self.roots.iter().map(|root| root.join(names.peek().unwrap_or(&""))).find(|place| exists(place))?,
+            _ if self.roots.is_empty() => return None,
+            level => (1..level).fold(Path::new(importer).parent()?.to_path_buf(), |folder, _| folder.join("..")),
+        };
+        names.next_if(|_| !path.starts_with('.'));
+
+        let mut module = self.module(&place);
+        for name in names {
+            place.push(name);
+            let member = module.as_ref().ok().and_then(|module| module.own(name));
+            let inner = match (member, &module) {
+                (Some(Object::Module(_)) | None, _) if exists(&place) => self.module(&place),
+                (Some(member), _) => return Some(member),
+                (None, Ok(_)) => Err(format!("imported as `{path}`, which is not defined")),
+                (None, Err(why)) => Err(why.clone()),
+            };
+            if let (Ok(outer), Ok(inner)) = (&module, &inner) {
+                let mut submodules = outer.submodules.lock().unwrap_or_else(PoisonError::into_inner);
+                submodules.insert(name.into(), Object::Module(inner.clone()));
+            }
+            module = inner;
+        }
+        Some(module.map_or_else(Object::unusable, |module| Object::Module(module)))
+    }
+
+    fn module(self: &Rc<Self>, place: &Path) -> Result<Arc<Module>, String> {
+        let key = fs::canonicalize(file_of(place).unwrap_or_else(|| place.join("."))).unwrap_or_else(|_| place.into());
+        if let Some(known) = self.modules.borrow().get(&key) {
+            return known.clone();
+        } else if self.modules.borrow().len() == MAX_MODULES {
+            return Err(format!("from a module beyond the first {MAX_MODULES}, which is the limit"));
+        }
+        let cycle = format!("from `{}`, whose own imports lead back to it", place.display());
+        self.modules.borrow_mut().insert(key.clone(), Err(cycle));
+        let module = self.read(place).map_err(|why| {
+            let at = why.span.as_ref().map(|span| format!(" at {span}")).unwrap_or_default();
+            format!("from a module that cannot be read: {}{at}", why.message)
+        });
+        self.modules.borrow_mut().insert(key, module.clone());
+        module
+    }
+
+    fn read(self: &Rc<Self>, place: &Path) -> Result<Arc<Module>, Diagnostic> {
+        // A folder with no `__init__.py` is a package all the same.
+        let file = file_of(place);
+        let name = file.as_deref().unwrap_or(place).display().to_string();
+        let bytes = file.map(fs::read).transpose().map_err(|why| Diagnostic::new(format!("`{name}`: {why}")))?;
+        let source = Source::parse(&name, &decode(&name, &bytes.unwrap_or_default())?)?;
+        self.sources.borrow_mut().push(source.clone());
+        let mut reader = Reader::new(source.clone(), self.clone(), false);
+        reader.block(&source.body);
+        let globals = Arc::new(Globals { history: Arc::new(reader.history), time: reader.time });
+        Ok(Arc::new(Module { globals, submodules: Mutex::default() }))
+    }
+}
+
+fn file_of(place: &Path) -> Option<PathBuf> {
+    [place.join("__init__.py"), place.with_extension("py")].into_iter().find(|file| file.is_file())
+}
+
+fn exists(place: &Path) -> bool {
+    file_of(place).is_some() || place.is_dir()
+}
+
+impl Module {
+    /// Its functions leave with its globals, which within it they take from their callers.
+    fn own(&self, name: &str) -> Option<Object> {
+        self.globals
+            .history
+            .own(name, self.globals.time)
+            .map(|object| object.with_globals(&(self.globals.clone() as _)))
+    }
+}
+
+impl Object {
+    /// It as another module sees it, if `globals` are those of its own.
+    pub(super) fn with_globals(self, globals: &Arc<dyn Namespace>) -> Object {
+        match self {
+            Object::Function(function) if function.globals.is_none() => {
+                Object::Function(Arc::new(Function { globals: Some(globals.clone()), ..Function::clone(&function) }))
+            }
+            Object::Tuple(items) => {
+                Object::Tuple(items.iter().map(|item| item.clone().with_globals(globals)).collect())
+            }
+            other => other,
+        }
+    }
+}
+
+impl Namespace for Module {
+    fn lookup(&self, name: &str) -> Option<Object> {
+        self.own(name).or_else(|| self.submodules.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned())
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.globals.names()
+    }
+}

@@ -5,6 +5,7 @@ mod checker;
 mod cli;
 mod fixtures;
 mod harness;
+mod inputs;
 mod language;
 mod library;
 mod numeric;

@@ -104,6 +104,13 @@ impl Module {
         if valid { Ok(()) } else { Err(self.context.take_error("the module is not valid")) }
     }
 
+    /// Refuses types that no GPU has, which IR from outside may hold and still verify.
+    pub fn check_types(&self) -> Result<(), Diagnostic> {
+        // SAFETY: the module is alive.
+        let valid = unsafe { ffi::kdrvCheckTypes(self.op().raw) };
+        if valid { Ok(()) } else { Err(self.context.take_error("the module has a type that no GPU has")) }
+    }
+
     pub fn to_text(&self, locations: bool) -> String {
         let text = self.op().to_text(locations) + "\n";
         self.context.weigh(text.len());

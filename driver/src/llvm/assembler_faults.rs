@@ -85,7 +85,7 @@ unsafe fn is_split_store(instruction: LLVMValueRef) -> bool {
     // SAFETY: the getters follow the test of the opcode.
     unsafe {
         LLVMGetInstructionOpcode(instruction) == LLVMOpcode::LLVMStore
-            && 8 * LLVMGetAlignment(instruction) < size_in_bits(LLVMTypeOf(LLVMGetOperand(instruction, 0)))
+            && LLVMGetAlignment(instruction) < size_in_bits(LLVMTypeOf(LLVMGetOperand(instruction, 0))).div_ceil(8)
     }
 }
 

@@ -11,6 +11,7 @@ mod libdevice;
 mod machine;
 mod module;
 mod nvptx;
+mod shared_terms;
 
 pub(crate) use host::{HostCode, host_object};
 pub(crate) use machine::{host_target, version};

@@ -2,7 +2,7 @@
 
 use llvm_sys::target_machine::LLVMCodeGenFileType;
 
-use super::{assembler_faults, libdevice, machine::Machine, module::Module};
+use super::{assembler_faults, libdevice, machine::Machine, module::Module, shared_terms};
 use crate::{Arch, Error, ErrorKind, toolkit::Toolkit};
 
 /// Functions that the CUDA driver gives to every module.
@@ -31,6 +31,7 @@ impl DeviceModule {
         module.verify()?;
         module.run_passes(PASSES)?;
         assembler_faults::avoid(&mut module);
+        shared_terms::hide(&mut module);
 
         let mut imports = module.functions().filter(|function| function.is_imported()).map(|function| function.name());
         if let Some(name) = imports.find(|name| !SYSTEM_CALLS.contains(&name.as_str()) && !foreign.contains(name)) {

@@ -102,21 +102,31 @@ fn rewrite_regions<'m>(op: Op<'m>, available: &mut Available<'m>, sinks_stores: 
         let scope = available.enter();
         reshaped |= rewrite_block(block, available, sinks_stores);
         available.leave(scope);
-        drop_dead(block);
+        // The blocks below this one have had their turn.
+        block.body().into_iter().rev().filter(|&op| is_dead(op)).for_each(Op::erase);
     }
     reshaped
 }
 
 pub fn drop_dead(block: Block<'_>) {
     for op in block.body().into_iter().rev() {
-        // A `while` may be there to wait for ever.
-        let is_idle = || op.walk().iter().all(|op| op.own_effect() == Effect::Pure && op.name() != "scf.while");
-        if !op.results().iter().any(|result| result.is_used()) && is_idle() {
+        if is_dead(op) {
             op.erase();
         } else {
             op.blocks().into_iter().for_each(drop_dead);
         }
     }
+}
+
+fn is_dead(op: Op<'_>) -> bool {
+    !op.results().iter().any(|result| result.is_used()) && is_idle(op)
+}
+
+/// It stops at the first effect: each level of a long chain of `elif`s asks, and would walk all the others.
+fn is_idle(op: Op<'_>) -> bool {
+    let holds_idle_ops = |block: Block<'_>| std::iter::successors(block.first_op(), |op| op.next()).all(is_idle);
+    // A `while` may be there to wait for ever.
+    op.own_effect() == Effect::Pure && op.name() != "scf.while" && op.blocks().into_iter().all(holds_idle_ops)
 }
 
 /// A rough count of the instructions that an op needs, leaving aside those that it holds.

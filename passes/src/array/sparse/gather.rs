@@ -21,6 +21,10 @@ pub fn gather_sparse_work<'m>(function: Op<'m>) -> Result {
     if !function.body().body().into_iter().filter(is_work).flat_map(Op::operands).any(is_csr) {
         return Ok(());
     }
+    if let Some(maker) = function.body().body().into_iter().find(|op| op.results().into_iter().any(is_csr)) {
+        let message = "until all sparse work is in `array.entries` ops, only arguments may be sparse";
+        return Err(maker.location().error(message));
+    }
     split_column_deviances(&Zeros::of(&Shapes::of(function)?, function), function);
     let shapes = Shapes::of(function)?;
     let (old, Some(end)) = (function.body().body(), function.body().terminator()) else { return Ok(()) };

@@ -1,0 +1,3 @@
+#![no_main]
+
+kdrv_fuzz::target!(python);

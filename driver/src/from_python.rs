@@ -6,7 +6,7 @@ use std::{
 };
 
 use kdrv_dialects::{Context, Diagnostic, KernelOptions, Module, Value};
-use kdrv_frontend::{Declared, Function, Kind, Uses};
+use kdrv_frontend::{Declared, Function, Kind, Reading, Uses};
 use kdrv_runtime::Signature;
 
 use crate::{
@@ -23,7 +23,9 @@ const RESERVED: &[&str] = &["_", "WARP_SZ", "function_name", "inlined_at", "vpri
 const MOST_AXES: usize = 64;
 
 pub(crate) fn read(compiler: &Compiler, source: &Source, selection: Selection<'_>) -> Result<Unit, Error> {
-    let mut kernels = kdrv_frontend::read_functions(&source.name, &source.text, compiler.kernel.as_deref())?;
+    let (fused, folder, definitions) = (compiler.kernel.as_deref(), source.folder.as_deref(), &compiler.definitions);
+    let mut kernels =
+        kdrv_frontend::read_functions(&source.name, &source.text, Reading { fused, folder, definitions })?;
     let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_str()).collect();
     if let Some(sole) = compiler.sole_kernel(source, &names, selection)?.map(str::to_owned) {
         kernels.retain(|kernel| kernel.name == sole);

@@ -47,6 +47,7 @@ mod inspect;
 mod kernel;
 mod llvm;
 mod load;
+mod locations;
 mod observer;
 mod output;
 mod pipeline;
@@ -67,7 +68,7 @@ pub use compiler::Compiler;
 pub use compiler::Runnable;
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
-pub use explain::{Explanation, Launch};
+pub use explain::{Explanation, Launch, Page};
 #[doc(hidden)]
 pub use export::{Convention, Export, Passing};
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Stage;
+use crate::{Stage, locations::without_places};
 
 /// One stage of a compilation.
 #[derive(Clone, Debug)]
@@ -27,6 +27,11 @@ impl Output {
     /// The same as text, for the stages up to [`Stage::Ptx`].
     pub fn text(&self) -> Option<&str> {
         str::from_utf8(&self.bytes).ok().filter(|_| self.stage <= Stage::Ptx)
+    }
+
+    /// The text with no file names or line numbers, for a snapshot test: it stays the same when the source moves.
+    pub fn snapshot(&self) -> Option<String> {
+        self.text().map(|text| without_places(self.stage, text))
     }
 
     /// What the passes did, or declined to do, on the way here.

@@ -1,6 +1,6 @@
 //! A module on its way through the stages.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use kdrv_dialects::{Builder, Context, Entry, Module, Op, ValueMap};
 use kdrv_passes::{Checks, PassContext};
@@ -31,6 +31,8 @@ pub(crate) struct Unit {
     pub(crate) skipped: Vec<String>,
     /// The foreign code of each kernel, by its name in the source.
     pub(crate) linkages: HashMap<String, Linkage>,
+    /// If it has functions of arrays: the module before they were fused, and after.
+    pub(crate) array_texts: Option<Arc<[String; 2]>>,
     pub(crate) observer: Observer,
 }
 
@@ -39,6 +41,7 @@ impl Unit {
     /// arrays are fused, unless their pipeline is `none`.
     pub(crate) fn new(compiler: &Compiler, mut module: Module, stage: Stage) -> Result<Self, Error> {
         compiler.observer.after_pass("read", &module);
+        let mut unfused = None;
         if stage < Stage::Tuned {
             compiler.block.inspect(|block| module.record(key::BLOCK, block));
             for kernel in module.kernels() {
@@ -54,6 +57,7 @@ impl Unit {
                 let list = entry.options.pipeline.as_deref().unwrap_or(pipeline::DEFAULT);
                 fused.extend(Pipeline::parse(list, &compiler.custom_passes)?.uses_facts.then_some(function));
             }
+            unfused = (!module.array_functions().is_empty()).then(|| module.to_text(true));
             if !fused.is_empty() {
                 fused.into_iter().try_for_each(|function| kdrv_passes::fuse_arrays(function, true))?;
                 check(&mut module)?;
@@ -61,7 +65,8 @@ impl Unit {
             }
         }
         let arch = module.recorded(key::ARCH)?.or(compiler.arch).unwrap_or_default();
-        Ok(Self::at(compiler, module, stage, arch))
+        let array_texts = unfused.map(|unfused| Arc::new([unfused, module.to_text(true)]));
+        Ok(Self { array_texts, ..Self::at(compiler, module, stage, arch) })
     }
 
     /// Takes back text that `text` gave, for any architecture.
@@ -81,6 +86,7 @@ impl Unit {
             context,
             skipped: Vec::new(),
             linkages: HashMap::new(),
+            array_texts: None,
             observer: compiler.observer.clone(),
         }
     }

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kdrv import _kdrv
+from kdrv._report import Report
 from kdrv.cuda._array import DeviceNDArray
 
 if TYPE_CHECKING:
@@ -69,9 +70,14 @@ class Fused:
         if args or kwargs:
             recipe, slots = self._prepare(args, kwargs)
             plans = recipe.function.explain(recipe.arguments(slots)) if recipe.function else []
-            return "\n".join(plans) or "it needs no kernel"
+            return Report(plans, "\n") or "it needs no kernel"
         plans = [plan for function in list(self._functions.values()) for plan in function.explain(None)]
-        return "\n".join(plans) or "nothing is compiled yet: call the function, or give `explain` its arguments"
+        return Report(plans, "\n") or "nothing is compiled yet: call the function, or give `explain` its arguments"
+
+    def snapshot(self, stage: str, /, *args: Any, **kwargs: Any) -> str:
+        """The code of a call at a stage from `array` to `ptx`, for `sm_90`, with no paths. Nothing is launched."""
+        recipe, slots = self._prepare(args, kwargs)
+        return recipe.function.snapshot(stage, recipe.arguments(slots)) if recipe.function else ""
 
     def _ptx(self, /, *args: Any, **kwargs: Any) -> list[str]:
         recipe, slots = self._prepare(args, kwargs)

@@ -30,6 +30,11 @@ impl Compiled {
         py.detach(|| self.0.kernel.emit(stage, arch)).or_raise()
     }
 
+    fn snapshot(&self, py: Python<'_>, stage: &str) -> PyResult<String> {
+        let stage = stage.parse::<Stage>().or_raise()?;
+        py.detach(|| self.0.kernel.snapshot(stage)).or_raise()
+    }
+
     fn disassemble(&self, py: Python<'_>, as_graph: bool) -> PyResult<String> {
         let arch = current_arch(py)?;
         py.detach(|| self.0.kernel.disassemble(arch, as_graph)).map_err(link_error)

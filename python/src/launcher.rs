@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use kdrv::runtime::{self, Arg, LaunchConfig, LaunchShape};
-use kdrv::{Explanation, Kernel, Variant};
+use kdrv::{Kernel, Variant};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -16,8 +16,9 @@ use crate::arguments::{Argument, Arguments};
 use crate::errors::OrRaise;
 use crate::overloads::Overloads;
 use crate::queue::Queue;
+use crate::report::Explained;
 use crate::stream::{self, Stream};
-use crate::{device, resolve};
+use crate::device;
 
 /// Fewer blocks than this leave most of a large GPU idle.
 const ENOUGH_BLOCKS: u64 = 128;
@@ -89,10 +90,11 @@ impl Launcher {
 
     /// What the optimiser does for a launch with these arguments, and what the kernel costs. Nothing is launched.
     #[pyo3(signature = (*objects))]
-    fn explain(&self, objects: &Bound<PyTuple>) -> PyResult<String> {
+    fn explain<'py>(&self, objects: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
         let (py, (overload, arguments)) = (objects.py(), self.overloads.get().bind(objects)?);
         let (device, kernel, args) = (device::current(py)?, &overload.kernel, arguments.as_args());
-        py.detach(|| kernel.explain(Some(device), self.config, &args)).map(report).or_raise()
+        let explanation = py.detach(|| kernel.explain(Some(device), self.config, &args)).or_raise()?;
+        py.import("kdrv._report")?.call_method1("Report", (vec![Explained::variant(explanation)],))
     }
 
     /// The passes that change the variant for these arguments. It is for the fuzzer, and may change.
@@ -193,11 +195,6 @@ fn warn(py: Python<'_>, message: String) -> PyResult<()> {
     }
     let category = py.import("kdrv.errors")?.getattr("NumbaPerformanceWarning")?;
     py.import("warnings")?.call_method1("warn", (category.call1((message,))?, py.None(), level)).map(drop)
-}
-
-/// The text for `print`, which adds the last newline.
-pub(crate) fn report(explanation: Explanation) -> String {
-    explanation.with_sources(resolve::source_text).to_string().trim_end().to_owned()
 }
 
 pub(crate) fn shared_bytes(given: &Bound<PyAny>) -> PyResult<u32> {

@@ -10,10 +10,13 @@ mod device;
 mod dlpack;
 mod errors;
 mod export;
+mod host_bytes;
 mod interface;
 mod launcher;
+mod old_systems;
 mod overloads;
 mod queue;
+mod report;
 mod resolve;
 mod storage;
 mod stream;
@@ -34,6 +37,7 @@ mod _kdrv {
         export::Exporter,
         launcher::Launcher,
         overloads::{Overloads, check_options, normalized_signature},
+        report::Explained,
         stream::{Event, Stream},
         trace::{Trace, Traced},
         ufunc::{UfuncBody, core_ranks},

@@ -16,7 +16,8 @@ use pyo3::{PyTraverseError, PyVisit};
 use crate::arguments::{Arguments, PerArgument};
 use crate::compiled::{self, Compiled};
 use crate::errors::OrRaise;
-use crate::launcher::{self, Launcher};
+use crate::launcher::Launcher;
+use crate::report::Explained;
 use crate::{device, resolve};
 
 /// The number that stands for the forms of a call whose arguments are all plain.
@@ -115,12 +116,12 @@ impl Overloads {
     }
 
     /// A report on each variant that has run.
-    fn explain(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+    fn explain(&self, py: Python<'_>) -> PyResult<Vec<Explained>> {
         let overloads = self.overloads.read().unwrap_or_else(PoisonError::into_inner).clone();
         let mut reports = Vec::new();
         for overload in overloads {
             let (device, kernel) = (device::current(py)?, &overload.kernel);
-            reports.extend(py.detach(|| kernel.explain_launched(device)).or_raise()?.into_iter().map(launcher::report));
+            reports.extend(py.detach(|| kernel.explain_launched(device)).or_raise()?.into_iter().map(Explained::variant));
         }
         Ok(reports)
     }
@@ -248,7 +249,11 @@ impl Overloads {
             if let Err(error) = arguments.push(position, &object) {
                 let parameter = &self.parameters[position.min(self.parameters.len() - 1)];
                 let note = format!("in the argument `{parameter}` of the kernel `{name}`");
-                error.value(object.py()).call_method1("add_note", (note,))?;
+                let exception = error.value(object.py());
+                if exception.call_method1("add_note", (&note,)).is_err() {
+                    // Python 3.10 has no notes.
+                    exception.setattr("args", (format!("{exception}\n{note}"),))?;
+                }
                 return Err(error);
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kdrv::runtime::Arg;
 use kdrv::runtime::plan::{Held, Shaped};
-use kdrv::{Program, ReadyCall};
+use kdrv::{Program, ReadyCall, Stage};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -13,6 +13,7 @@ use crate::arguments::{Argument, Arguments};
 use crate::array::Array;
 use crate::errors::OrRaise;
 use crate::queue::Queue;
+use crate::report::Explained;
 use crate::{device, stream};
 
 #[pyclass(frozen, module = "kdrv._kdrv")]
@@ -42,12 +43,18 @@ impl ArrayFunction {
     }
 
     /// The plan for a call with these arguments, or with `None` that of each class of call so far.
-    fn explain(&self, py: Python<'_>, objects: Option<&Bound<PyTuple>>) -> PyResult<Vec<String>> {
+    fn explain(&self, py: Python<'_>, objects: Option<&Bound<PyTuple>>) -> PyResult<Vec<Explained>> {
         let programs = match objects {
             Some(objects) => vec![self.program(py, &convert(objects)?)?],
             None => self.function.programs(),
         };
-        Ok(programs.iter().map(ToString::to_string).collect())
+        Ok(programs.into_iter().map(Explained::program).collect())
+    }
+
+    fn snapshot(&self, stage: &str, objects: &Bound<PyTuple>) -> PyResult<String> {
+        let (stage, arguments) = (stage.parse::<Stage>().or_raise()?, convert(objects)?);
+        let args = arguments.as_args();
+        objects.py().detach(|| self.function.snapshot(stage, &args)).or_raise()
     }
 
     /// The PTX of each launch of a call, for tests and tuning.

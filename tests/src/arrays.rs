@@ -2,7 +2,6 @@
 
 use kdrv::{Compiler, Runnable, Source, Stage};
 
-use crate::harness::without_locations;
 use crate::support;
 
 pub const FUNCTIONS: &str = include_str!("../data/arrays/functions.py");
@@ -22,14 +21,14 @@ fn check(case: &str, name: &str, signature: &str, options: impl Fn(Compiler) -> 
     }
 
     let Some(Runnable::Program(program)) = compiler.load_each(&source).unwrap().0.pop() else { panic!("no program") };
-    let unfused = text(&compiler.clone().pipeline("none"), &source, Stage::Array);
+    let unfused = compiler.clone().pipeline("none").compile(&source, Stage::Array).unwrap();
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(support::repository().join("tests/snapshots/arrays").join(case));
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     settings.bind(|| {
-        insta::assert_snapshot!("unfused", without_locations(&unfused));
-        insta::assert_snapshot!("fused", without_locations(stages[0].text().unwrap()));
+        insta::assert_snapshot!("unfused", unfused.snapshot().unwrap());
+        insta::assert_snapshot!("fused", stages[0].snapshot().unwrap());
         insta::assert_snapshot!("plan", program.to_string());
     });
 }

@@ -78,16 +78,27 @@ impl ArrayFunction {
         Ok(program)
     }
 
+    /// A stage of a call as it would be compiled ahead of time, as `Output::snapshot` gives it.
+    pub fn snapshot(&self, stage: Stage, args: &[Arg<'_>]) -> Result<String, Error> {
+        self.signature.check(args)?;
+        let outputs = with_room(|| bug::catch(|| self.unit_for(args)?.outputs(&self.compiler, stage, stage)))?;
+        outputs[0].snapshot().ok_or_else(|| Error::new(ErrorKind::Usage, format!("the {stage} stage is not text")))
+    }
+
     /// The program of each class of call so far.
     pub fn programs(&self) -> Vec<Arc<Program>> {
         self.programs.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    fn plan(&self, args: &[Arg<'_>]) -> Result<Program, Error> {
+    fn unit_for(&self, args: &[Arg<'_>]) -> Result<Unit, Error> {
         let module =
             Module::parse(&Context::shared(), "function", &self.text).map_err(|why| Error::from(why).into_bug())?;
         examples::plan_for_arguments(&module, args)?;
-        let mut unit = Unit::new(&self.compiler, module, Stage::Array)?;
+        Unit::new(&self.compiler, module, Stage::Array)
+    }
+
+    fn plan(&self, args: &[Arg<'_>]) -> Result<Program, Error> {
+        let mut unit = self.unit_for(args)?;
         let plan = unit.lower_arrays()?.pop().ok_or_else(|| Error::internal("a function was given no plan"))?;
         Program::new(&self.compiler, &unit, plan, self.source.as_ref(), &self.linkage)
     }

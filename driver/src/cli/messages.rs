@@ -8,7 +8,10 @@ use std::{
 
 use serde_json::json;
 
-use crate::Error;
+use crate::{
+    Error, Explanation,
+    explain::NoteKind,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Messages {
@@ -44,6 +47,32 @@ impl Messages {
             })
             .to_string(),
         });
+    }
+
+    /// People read these in the report.
+    pub fn remarks(self, explanation: &Explanation) {
+        for note in explanation.notes().iter().filter(|_| self == Messages::Json) {
+            let (kind, pass) = match &note.kind {
+                NoteKind::Applied(pass) => ("applied", Some(pass)),
+                NoteKind::Declined(pass) => ("declined", Some(pass)),
+                NoteKind::Cost => ("cost", None),
+            };
+            let place = note.span.as_ref().map(|span| format!("{span}: ")).unwrap_or_default();
+            let help = note.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+            let remark = json!({
+                "level": "remark",
+                "kind": kind,
+                "pass": pass,
+                "kernel": explanation.name(),
+                "message": note.message,
+                "span": note.span,
+                "label": null,
+                "notes": [],
+                "help": note.help,
+                "rendered": format!("{place}{}: {}{help}", note.label(), note.message),
+            });
+            tell(&remark.to_string());
+        }
     }
 
     pub fn note(self, message: &str) {

@@ -129,6 +129,9 @@ pub struct ExplainOptions {
     /// The dynamic shared memory of each block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     pub shared: u32,
+    /// Write a page here instead, with the source beside each stage and what each pass changed
+    #[arg(long, value_name = "OUT")]
+    pub html: Option<PathBuf>,
     /// Arguments as for `kdrv run`, whose types and layouts then choose the variant. Nothing is launched
     #[arg(value_name = "ARG", allow_negative_numbers = true)]
     pub arguments: Vec<PathBuf>,
@@ -151,6 +154,9 @@ pub struct CommonOptions {
     /// A parameter of a fused function that is a CSR matrix
     #[arg(long, value_name = "NAME")]
     sparse: Vec<String>,
+    /// The value of a global, such as one that only running the file could tell: -D TILE=32
+    #[arg(short = 'D', long, value_name = "NAME=VALUE", value_parser = definition)]
+    define: Vec<(String, String)>,
     /// Print the code to standard error after each pass
     #[arg(long)]
     print_after_all: bool,
@@ -169,6 +175,7 @@ impl CommonOptions {
         let compiler = self.kernel.into_iter().fold(compiler, Compiler::kernel);
         let compiler = self.shape.into_iter().fold(compiler, Compiler::shape);
         let compiler = self.sparse.into_iter().fold(compiler, Compiler::sparse);
+        let compiler = self.define.into_iter().fold(compiler, |compiler, (name, value)| compiler.global(name, value));
         let compiler = self.signature.into_iter().fold(compiler, Compiler::signature);
         Ok(Progress::watch(compiler, self.print_after_all, self.timing, self.message_format))
     }
@@ -182,6 +189,11 @@ pub fn launch_shape(grid: Option<[u32; 3]>, block: Option<[u32; 3]>) -> Result<L
 /// clap has already quoted the wrong value, so only the remedy is left to say.
 fn choice<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|error: Error| error.help().unwrap_or(error.message()).to_owned())
+}
+
+fn definition(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("give a name and a value, such as TILE=32")?;
+    Ok((name.trim().into(), value.into()))
 }
 
 fn grid(text: &str) -> Result<[u32; 3], String> {

@@ -3,6 +3,7 @@
 //! The variant is compiled anew for each report, so explaining adds nothing to a launch or to a kernel's variants.
 
 mod occupancy;
+mod page;
 mod report;
 mod resources;
 mod words;
@@ -10,15 +11,19 @@ mod words;
 use std::{collections::BTreeMap, sync::Arc};
 
 use kdrv_dialects::{Entry, Span};
-use kdrv_runtime::{Device, DeviceKind, Facts, LaunchConfig, LaunchShape};
+use kdrv_runtime::{Device, DeviceKind, Facts, LaunchConfig, LaunchShape, plan::Step};
 
 use crate::{
-    Arch, Error, ErrorKind, Linkage, Variant, recipe::Recipe, stack::with_room, unit::Unit, variant::kernel_removed,
+    Arch, Error, ErrorKind, Kernel, Linkage, Program, Variant, locations::Place, recipe::Recipe, stack::with_room, unit::Unit, variant::kernel_removed,
 };
+pub use page::Page;
 use resources::Resources;
+
+const NO_ARGUMENTS: &str = "No arguments were given, so the arrays are taken to be the usual ones.";
 
 /// The report on one variant of a kernel. It is text for people, and its wording may change between releases.
 pub struct Explanation {
+    recipe: Arc<Recipe>,
     entry: Entry,
     arch: Arch,
     launch: Launch,
@@ -55,13 +60,41 @@ impl From<LaunchConfig> for Launch {
 }
 
 /// A remark or a piece of advice.
-#[derive(PartialEq)]
-struct Note {
-    /// The file and the line.
-    place: Option<(String, u32)>,
-    label: String,
-    message: String,
-    help: Option<String>,
+#[derive(Clone)]
+pub(crate) struct Note {
+    pub(crate) span: Option<Span>,
+    /// Where the span starts.
+    place: Option<Place>,
+    pub(crate) kind: NoteKind,
+    pub(crate) message: String,
+    pub(crate) help: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum NoteKind {
+    /// By the pass of this name.
+    Applied(String),
+    Declined(String),
+    Cost,
+}
+
+impl Note {
+    fn new(span: Option<Span>, kind: NoteKind, message: String, help: Option<String>) -> Self {
+        let span = span.filter(|span| span.line > 0);
+        Self { place: span.as_ref().map(|span| (span.file.clone(), span.line)), span, kind, message, help }
+    }
+
+    pub(crate) fn label(&self) -> String {
+        match &self.kind {
+            NoteKind::Applied(pass) => pass.clone(),
+            NoteKind::Declined(pass) => format!("{pass} declined"),
+            NoteKind::Cost => "cost".into(),
+        }
+    }
+
+    fn repeats(&self, other: &Self) -> bool {
+        (&self.place, &self.kind, &self.message, &self.help) == (&other.place, &other.kind, &other.message, &other.help)
+    }
 }
 
 /// A kernel, and where it would run.
@@ -84,7 +117,7 @@ impl Subject<'_> {
         }
         let mut explanation = self.explain(self.recipe.class_of(facts), launch)?;
         if !explanation.entry.facts.arrays.is_empty() {
-            explanation.caveats.push("No arguments were given, so the arrays are taken to be the usual ones.");
+            explanation.caveats.push(NO_ARGUMENTS);
         }
         Ok(explanation)
     }
@@ -121,20 +154,41 @@ impl Subject<'_> {
         };
         let resources = match resources {
             Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
-            other => other.map_err(|error| match error.help() {
-                Some(help) => format!("{}; {help}", error.message()),
-                None => error.message().to_owned(),
-            }),
+            other => other.map_err(|error| reason(&error)),
         };
 
         let is_simulated = self.device.is_some_and(|device| device.kind().runs_as_written());
         let caveats = is_simulated.then_some("This is what a GPU would run. The simulator runs a kernel as written.");
         let (notes, caveats) = (notes(tuned.context.remarks, advice), caveats.into_iter().collect());
-        Ok(Explanation { entry, arch, launch, notes, resources, sources: BTreeMap::new(), caveats })
+        let recipe = self.recipe.clone();
+        Ok(Explanation { recipe, entry, arch, launch, notes, resources, sources: BTreeMap::new(), caveats })
+    }
+}
+
+impl Program {
+    /// Explains the kernel of each step, for a large grid and the usual arrays.
+    pub(crate) fn explain_steps(&self, device: Option<&Device>) -> Result<Vec<Explanation>, Error> {
+        let explain = |(kernel, step): (&Kernel, &Step)| {
+            let launch = Launch { block: Some([step.threads, 1, 1]), ..Launch::default() };
+            let mut explanation = kernel.explain_usual(device, launch)?;
+            explanation.caveats.retain(|caveat| *caveat != NO_ARGUMENTS);
+            explanation.caveats.push("A step is shown for a large grid and the usual arrays, with no dynamic shared memory.");
+            Ok(explanation)
+        };
+        self.kernels().iter().zip(&self.plan().steps).map(explain).collect()
     }
 }
 
 impl Explanation {
+    /// The kernel's name in the source.
+    pub(crate) fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    pub(crate) fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
     /// Asks for the text of each file that the report should quote.
     #[must_use]
     pub fn with_sources(mut self, text_of: impl Fn(&str) -> Option<String>) -> Self {
@@ -147,27 +201,26 @@ impl Explanation {
     }
 }
 
+/// An error and its remedy, as one sentence.
+fn reason(error: &Error) -> String {
+    error.help().map_or_else(|| error.message().to_owned(), |help| format!("{}; {help}", error.message()))
+}
+
 /// By file and line, and within a line in the order of the passes. What is said twice of a line is said once.
 fn notes(remarks: Vec<kdrv_passes::Remark>, advice: Vec<kdrv_passes::Advice>) -> Vec<Note> {
-    let place = |span: Option<Span>| span.filter(|span| span.line > 0).map(|span| (span.file, span.line));
     let remarks = remarks.into_iter().map(|remark| {
         // A refusal gives its remedy after a semicolon.
         let (message, help) = match remark.message.split_once("; ").filter(|_| !remark.applied) {
             Some((why, remedy)) => (why.to_owned(), Some(remedy.to_owned())),
             None => (remark.message, None),
         };
-        let label = if remark.applied { remark.pass.clone() } else { format!("{} declined", remark.pass) };
-        Note { place: place(remark.span), label, message, help }
+        let kind = if remark.applied { NoteKind::Applied(remark.pass) } else { NoteKind::Declined(remark.pass) };
+        Note::new(remark.span, kind, message, help)
     });
-    let advice = advice.into_iter().map(|advice| Note {
-        place: place(advice.span),
-        label: "cost".into(),
-        message: advice.message,
-        help: Some(advice.help),
-    });
+    let advice = advice.into_iter().map(|advice| Note::new(advice.span, NoteKind::Cost, advice.message, Some(advice.help)));
     let mut notes = Vec::new();
     for note in remarks.chain(advice) {
-        if !notes.contains(&note) {
+        if !notes.iter().any(|known| note.repeats(known)) {
             notes.push(note);
         }
     }

@@ -16,7 +16,7 @@ impl fmt::Display for Explanation {
         let parameters: Vec<_> = words::parameters(entry).map(|(name, ty)| format!("{name}: {ty}")).collect();
         let which = if entry.facts == Facts::default() { "general" } else { "tuned" };
         let title = format!("{}({}): the {which} variant for {arch}", entry.name, parameters.join(", "));
-        writeln!(f, "{}", printable(&title))?;
+        writeln!(f, "{}", printable_line(&title))?;
         self.caveats.iter().try_for_each(|caveat| writeln!(f, "{caveat}"))?;
 
         section(f, "Assumes", words::assumptions(entry))?;
@@ -35,19 +35,22 @@ impl fmt::Display for Explanation {
 }
 
 fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: Vec<String>) -> fmt::Result {
-    writeln!(f, "\n{}", printable(title))?;
-    lines.iter().try_for_each(|line| writeln!(f, "  {}", printable(line).trim_end()))
+    writeln!(f, "\n{}", printable_line(title))?;
+    lines.iter().try_for_each(|line| writeln!(f, "  {}", printable_line(line).trim_end()))
+}
+
+fn printable_line(text: &str) -> String {
+    text.chars().map(printable).collect()
 }
 
 /// The user's text must not steer a terminal, or reorder what it shows.
-fn printable(text: &str) -> String {
-    let replace = |c: char| match c {
+pub(super) fn printable(c: char) -> char {
+    match c {
         '\t' | '\n' => ' ',
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
         _ if c.is_control() => char::REPLACEMENT_CHARACTER,
         _ => c,
-    };
-    text.chars().map(replace).collect()
+    }
 }
 
 impl Explanation {
@@ -60,8 +63,8 @@ impl Explanation {
                 let text = self.sources.get(file).and_then(|text| text.lines().nth(*line as usize - 1));
                 lines.push(format!("{line:width$} | {}", text.unwrap_or_default().trim()));
             }
-            for Note { label, message, help, .. } in notes {
-                lines.push(format!("{:width$} = {label}: {message}", ""));
+            for note @ Note { message, help, .. } in notes {
+                lines.push(format!("{:width$} = {}: {message}", "", note.label()));
                 lines.extend(help.iter().map(|help| format!("{:width$}   help: {help}", "")));
             }
         }

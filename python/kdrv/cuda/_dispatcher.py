@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, NoReturn
 
 from kdrv import _kdrv, _numba, _resolve, types
+from kdrv._report import Report
 from kdrv._signatures import Declared, Signature, declare, has_pointers
 from kdrv.cuda._conversions import launch_with_pointers
 from kdrv.cuda._inspection import ByTypes, DeviceOverload, Inspection, KernelOverload
@@ -156,8 +157,19 @@ class Dispatcher(Inspection):
         name = self.__name__
         if self._overloads is None:
             raise TypeError(f"`{name}` is a device function: explain a kernel that calls it")
-        reports = self._overloads.explain()
-        return "\n\n\n".join(reports) or f"`{name}` has not run: launch it, or call {name}[grid, block].explain(*args)"
+        report = Report(self._overloads.explain(), "\n\n\n")
+        return report or f"`{name}` has not run: launch it, or call {name}[grid, block].explain(*args)"
+
+    def snapshot(self, stage: str, signature: Signature | None = None) -> str:
+        """The code at a stage from `simt` to `ptx`, for `sm_90`, with no paths: at `signature`, or at each declared one."""
+        self._require_kernel("take a snapshot")
+        if signature is None and not self._declared:
+            raise TypeError(f"`{self.__name__}` declares no signature, so its snapshot needs one")
+        if signature is None:
+            overloads = [self.overloads[declared.args] for declared in self._declared]
+        else:
+            overloads = [self.compile(signature)]
+        return "\n".join(overload._compiled.snapshot(stage) for overload in overloads)
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> _kdrv.Launcher:
         """The kernel with a grid and a block, each an integer or a tuple; then a stream and shared bytes."""

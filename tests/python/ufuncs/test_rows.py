@@ -116,7 +116,7 @@ def test_cores_of_two_axes(sizes):
 
 def route_of(function):
     ((native, _),) = function._calls.values()
-    return native.explain(None)[0] + "\n"
+    return f"{native.explain(None)[0]}\n"
 
 
 def test_a_row_that_is_viewed_as_wider_elements_stays_aligned():

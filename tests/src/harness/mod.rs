@@ -18,7 +18,6 @@ use kdrv_runtime::{Device, DeviceChoice, DeviceKind};
 use crate::support;
 use launcher::Launcher;
 use script::{Script, Trace};
-pub use stages::without_locations;
 
 type Outcome<T = ()> = Result<T, String>;
 

@@ -36,7 +36,7 @@ impl Fixture {
         settings.set_omit_expression(true);
         let _bound = settings.bind_to_scope();
         for output in stages.iter().filter(|output| (Stage::Simt..=last).contains(&output.stage())) {
-            insta::assert_snapshot!(output.stage().name(), without_locations(output.text().unwrap()));
+            insta::assert_snapshot!(output.stage().name(), output.snapshot().unwrap());
         }
     }
 }
@@ -44,22 +44,4 @@ impl Fixture {
 fn assert_same_lines(again: &str, direct: &str, stage: Stage) {
     let difference = again.lines().zip(direct.lines()).enumerate().find(|(_, (a, b))| a != b);
     assert!(again == direct, "the {stage} stage, fed back in, gives other PTX: {difference:?}");
-}
-
-pub fn without_locations(text: &str) -> String {
-    let mut kept = String::new();
-    for mut line in text.lines().filter(|line| !line.starts_with("#loc")) {
-        while let Some((before, inside)) = line.split_once(" loc(") {
-            let mut depth = 1;
-            let close = inside.find(|c| {
-                depth += i32::from(c == '(') - i32::from(c == ')');
-                depth == 0
-            });
-            kept += before;
-            line = &inside[close.expect("a location ends on its line") + 1..];
-        }
-        kept += line;
-        kept.push('\n');
-    }
-    kept
 }

@@ -1,6 +1,9 @@
 """`kernel.explain()`, and the costs that it points out."""
 
+import copy
+import json
 import os
+import pickle
 import re
 from pathlib import Path
 
@@ -228,3 +231,10 @@ def test_without_a_gpu_or_ptxas_the_report_says_so(run_script):
     assert process.stderr == ""
     assert "registers, spills and occupancy are not known" in process.stdout
     assert "neither was found; run `pip install 'kdrv[cuda]'`" in process.stdout
+
+
+def test_a_report_is_still_a_string():
+    report = cuda.jit(scale)[2, 32].explain(2.0, array(), array())
+    text = "".join(report)
+    assert isinstance(report, str) and repr(report) == repr(text) and {text: 1}[report]
+    assert json.loads(json.dumps(report)) == pickle.loads(pickle.dumps(report)) == copy.deepcopy(report) == text

@@ -23,7 +23,9 @@ def pick(i):
 
 @cuda.jit("void(float64[:])", debug=True, opt=False, boundscheck=True)
 def kernel(x):
-    x[0] = pick(cuda.grid(1))
+    a, b = cuda.shared.array(4, np.float64), cuda.shared.array(4, np.float64)
+    a[0] = pick(cuda.grid(1))
+    x[0] = a[1] + b[2]
 
 @kdrv.fuse
 def fused(x, y):
@@ -46,6 +48,7 @@ def test_a_snapshot_is_the_same_wherever_the_source_is(tmp_path):
     assert here == there
     assert not any("first" in text or tmp_path.name in text for text in here)
     assert r"a loc(\22of\22), file = \22mine\22" in here[0]
+    assert "{id = 0}" in here[0] and "{id = 1}" in here[0]
     assert ".entry kernel(" in here[5] and "array.reduce max" in here[6]
 
 
@@ -65,7 +68,7 @@ def test_a_wrong_request_is_named():
         cuda.jit(fill).snapshot("ptx")
     with pytest.raises(Exception, match="ask a kernel that calls `fill`"):
         cuda.jit(fill, device=True).snapshot("ptx")
-    with pytest.raises(ValueError, match="there is no stage `sass`"):
+    with pytest.raises(kdrv.errors.CompileError, match="there is no stage `sass`"):
         cuda.jit(fill).snapshot("sass", "void(int8[:])")
-    with pytest.raises(ValueError, match="the cubin stage is not text"):
+    with pytest.raises(kdrv.errors.CompileError, match="the cubin stage is not text"):
         kdrv.fuse(lambda x: x + 1).snapshot("cubin", np.ones(3))

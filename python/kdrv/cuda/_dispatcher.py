@@ -161,7 +161,7 @@ class Dispatcher(Inspection):
         return report or f"`{name}` has not run: launch it, or call {name}[grid, block].explain(*args)"
 
     def snapshot(self, stage: str, signature: Signature | None = None) -> str:
-        """The code at a stage from `simt` to `ptx`, for `sm_90`, with no paths: at `signature`, or at each declared one."""
+        """A stage from `simt` to `ptx`, for `sm_90`, with no paths: at `signature`, or at each declared one."""
         self._require_kernel("take a snapshot")
         if signature is None and not self._declared:
             raise TypeError(f"`{self.__name__}` declares no signature, so its snapshot needs one")

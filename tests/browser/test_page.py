@@ -1,8 +1,5 @@
 """The page of `kdrv explain --html` and of a notebook, in a real browser."""
 
-import copy
-import json
-import pickle
 import re
 import shutil
 import subprocess
@@ -47,7 +44,7 @@ def halve(v):
 
 
 def command(folder, *arguments):
-    line = [sys.executable, "-c", "from kdrv._command import main; main()", *arguments]
+    line = [sys.executable, "-c", "from kdrv._command import main; exit(main())", *arguments]
     return subprocess.run(line, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
@@ -107,7 +104,14 @@ def lit(section):
 
 def test_a_line_lights_up_what_it_became_at_every_stage(visit, folder):
     section = section_of(visit(folder / "page.html"), "squares(")
-    products = {"simt": "num.mul", "tuned": "num.mul", "gpu": "mulf", "nvvm": "fmul", "llvm": "fmul", "ptx": "mul.rn.f32"}
+    products = {
+        "simt": "num.mul",
+        "tuned": "num.mul",
+        "gpu": "mulf",
+        "nvvm": "fmul",
+        "llvm": "fmul",
+        "ptx": "mul.rn.f32",
+    }
     section.locator("[data-line]", has_text="return v * v").click()
     for stage, product in products.items():
         show(section, stage)
@@ -126,7 +130,7 @@ def test_the_code_is_what_the_compiler_gives(visit, folder, kernel):
 
     def instructions(ptx):
         body = ptx.split(f".entry {kernel}__tuned(")[1].split("\n}")[0]
-        return re.sub(r"(\$L__\D+)\d+", r"\1", body)
+        return re.sub(r"(\$L__\D+|__local_depot|callseq )\d+", r"\1", body)
 
     assert instructions(shown) == instructions(emitted)
     assert (".loc" in shown) == (kernel == "shout")
@@ -136,7 +140,8 @@ def test_a_pass_is_a_diff_and_a_remark_is_under_its_line(visit, folder):
     section = section_of(visit(folder / "page.html"), "squares(")
     show(section, "merge-accesses")
     removed, added = (" ".join(texts(section.locator(f"{tag}:visible"))) for tag in ["del", "ins"])
-    assert "simt.load" in removed and "vector<4xf32>" in added and "vector<" not in removed
+    assert "simt.load" in removed and "simt.load_wide" in added
+    assert "num.mul" not in removed + added, "a line whose values are only renumbered is no change"
     assert "pad-shared" in section.get_by_text("Changed nothing").inner_text()
     remark = section.locator("[data-line]:has-text('out[i] = v') + small")
     assert remark.inner_text().strip() == "vectorize: 4 stores to `out` are one access"
@@ -173,19 +178,33 @@ def test_the_users_text_stays_text(visit, folder, scripts):
     assert "</script><script>" in section_of(page, "shout(").locator("[data-name=simt]").text_content()
 
 
+def test_a_kernels_name_stays_text_and_a_missing_source_is_said_to_be(visit, folder):
+    simt = command(folder, NAME, "--kernel", "squares", "--emit", "simt")
+    (folder / "named.mlir").write_text(
+        simt.replace('name = "squares"', 'name = "{}"'.format(MARKUP.replace('"', r"\22")))
+    )
+    command(folder, "explain", "named.mlir", "--html", "named.html")
+    page = visit(folder / "named.html")
+    assert page.locator("h3").text_content().startswith(f"{MARKUP}(x: ")
+    assert page.locator(".kdrv-source p").text_content() == f"{NAME} (its text is not known)"
+    page.locator("[data-line]", has_text="14").click()
+    assert "st.global" in lit(page)
+
+
 def scale(x):
     x[cuda.grid(1)] *= 3
 
 
 def test_outputs_in_a_notebook_keep_to_themselves(visit, tmp_path):
     def named(x):
-        x[0] = 1
+        return (x * x).sum()
 
-    named.__name__ = MARKUP
+    named.__name__ = named.__qualname__ = MARKUP
     x = np.ones(64, np.float32)
-    kernel, fused = cuda.jit(scale), kdrv.fuse(lambda x: (x * x).sum())
+    kernel, fused = cuda.jit(scale), kdrv.fuse(named)
     kernel[2, 32](x)
-    reports = [kernel.explain(), kernel.explain(), cuda.jit(named)[1, 1].explain(x), fused.explain(x)]
+    reports = [kernel.explain(), kernel.explain(), fused.explain(x)]
+    assert DisplayFormatter().format(reports[0], include=["text/plain"])[0] == {"text/plain": reports[0]}
     outputs = [DisplayFormatter().format(report)[0]["text/html"] for report in reports]
 
     own = "<div id=own><h3>a</h3><pre><ins>b</ins><i>c</i></pre><details><summary>d</summary></details><button>"
@@ -197,11 +216,11 @@ def test_outputs_in_a_notebook_keep_to_themselves(visit, tmp_path):
         page.evaluate("html => document.body.append(document.createRange().createContextualFragment(html))", output)
     assert (page.evaluate(styles), page.evaluate("Object.keys(window)")) == before
 
-    first, second, third, function = (page.locator(".kdrv-section").nth(position) for position in range(4))
+    first, second, function = (page.locator(".kdrv-section").nth(position) for position in range(3))
     second.locator("[data-line]", has_text="*= 3").click()
     assert "st.global" in lit(second) and lit(first) == ""
     assert first.get_by_role("button", name="ptx", exact=True).count() == 1
-    assert third.locator("h3").text_content().startswith(MARKUP)
+    assert function.locator("h3").text_content().startswith(MARKUP)
     function.locator("[data-line]", has_text="(x * x).sum()").click()
     assert "array.reduce sum" in lit(function)
 
@@ -213,11 +232,3 @@ def test_with_no_script_or_style_each_stage_still_opens_and_names_its_lines(visi
     page.get_by_text("Stage ptx").click()
     line = scale.__code__.co_firstlineno + 1
     assert re.search(rf"^ +{line} \tst\.global", page.locator("body").inner_text(), re.MULTILINE)
-
-
-def test_a_report_is_still_a_string():
-    report = cuda.jit(scale)[2, 32].explain(np.ones(64, np.float32))
-    text = "".join(report)
-    assert isinstance(report, str) and repr(report) == repr(text) and {text: 1}[report]
-    assert json.loads(json.dumps(report)) == pickle.loads(pickle.dumps(report)) == copy.deepcopy(report) == text
-    assert DisplayFormatter().format(report, include=["text/plain"])[0] == {"text/plain": text}

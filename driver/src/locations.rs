@@ -7,10 +7,11 @@ pub(crate) type Place = (String, u32);
 
 /// The text of a stage with no trace of where its source was.
 pub(crate) fn without_places(stage: Stage, text: &str) -> String {
+    let mut ids = Vec::new();
     let clean = |line: &str| match stage {
         Stage::Llvm => (!line.starts_with('!') || !line.contains(" !DI")).then(|| split_debug_id(line).0),
         Stage::Ptx => (!matches!(line.split_whitespace().next(), Some(".file" | ".loc"))).then(|| line.into()),
-        _ => Some(without_recorded_places(&split_locations(line).0)),
+        _ => Some(without_recorded_places(&split_locations(line).0, &mut ids)),
     };
     text.lines().filter_map(clean).map(|line| line + "\n").collect()
 }
@@ -54,18 +55,24 @@ pub(crate) fn leading_number(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// An entry's attributes say where each fault that it reports was written. Those values become `_`.
-fn without_recorded_places(line: &str) -> String {
-    const KEYS: [&str; 6] = [" file = ", "{file = ", " line = ", "column = ", " end_line = ", "{line = "];
+/// Attributes hold places too: those of an entry's faults and of a plan's checks and steps, whose values become `_`,
+/// and that of a shared array, which is its `id` and becomes its position among the `ids`.
+fn without_recorded_places(line: &str, ids: &mut Vec<String>) -> String {
     let (mut kept, mut rest) = (String::new(), line);
     while !rest.is_empty() {
         let token;
         (token, rest) = next_token(rest);
-        if KEYS.iter().any(|key| kept.ends_with(key)) {
-            kept.push('_');
-            rest = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        } else {
-            kept += token;
+        match kept.strip_suffix(" = ").and_then(|before| before.rsplit([' ', '{']).next()) {
+            Some("file" | "line" | "place" | "summary") => {
+                kept.push('_');
+                rest = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            }
+            Some("id") if token.starts_with('"') => {
+                let known = ids.iter().position(|id| id == token);
+                kept += &known.unwrap_or(ids.len()).to_string();
+                ids.extend(known.is_none().then(|| token.into()));
+            }
+            _ => kept += token,
         }
     }
     kept

@@ -13,12 +13,12 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use smallvec::{SmallVec, smallvec};
 
 use crate::arguments::{Argument, Arguments};
+use crate::device;
 use crate::errors::OrRaise;
 use crate::overloads::Overloads;
 use crate::queue::Queue;
 use crate::report::Explained;
 use crate::stream::{self, Stream};
-use crate::device;
 
 /// Fewer blocks than this leave most of a large GPU idle.
 const ENOUGH_BLOCKS: u64 = 128;

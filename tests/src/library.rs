@@ -13,6 +13,8 @@ mod custom_pass;
 #[path = "../../examples/launch_artifact.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
 mod launch_artifact;
+#[path = "../../examples/snapshot_stages.rs"]
+mod snapshot_stages;
 
 fn saxpy() -> Source {
     Source::new("saxpy.py", SAXPY)

@@ -15,7 +15,8 @@ use super::{
 
 pub(super) fn explain(options: ExplainOptions, session: &Session) -> Result<(), Error> {
     let ExplainOptions { file, common, arch, grid, block, shared, html, arguments } = options;
-    if let Some(path) = html.as_ref().filter(|path| arguments.iter().chain([&file]).any(|it| files::are_same(path, it))) {
+    if let Some(path) = html.as_ref().filter(|path| arguments.iter().chain([&file]).any(|it| files::are_same(path, it)))
+    {
         return Err(Error::new(ErrorKind::Usage, format!("the page would replace the input, `{}`", path.display())));
     }
     let (compiler, _progress) = common.compiler(session)?;

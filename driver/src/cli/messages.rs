@@ -8,10 +8,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::{
-    Error, Explanation,
-    explain::NoteKind,
-};
+use crate::{Error, Explanation, explain::NoteKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Messages {

@@ -14,7 +14,8 @@ use kdrv_dialects::{Entry, Span};
 use kdrv_runtime::{Device, DeviceKind, Facts, LaunchConfig, LaunchShape, plan::Step};
 
 use crate::{
-    Arch, Error, ErrorKind, Kernel, Linkage, Program, Variant, locations::Place, recipe::Recipe, stack::with_room, unit::Unit, variant::kernel_removed,
+    Arch, Error, ErrorKind, Kernel, Linkage, Program, Variant, locations::Place, recipe::Recipe, stack::with_room,
+    unit::Unit, variant::kernel_removed,
 };
 pub use page::Page;
 use resources::Resources;
@@ -172,7 +173,9 @@ impl Program {
             let launch = Launch { block: Some([step.threads, 1, 1]), ..Launch::default() };
             let mut explanation = kernel.explain_usual(device, launch)?;
             explanation.caveats.retain(|caveat| *caveat != NO_ARGUMENTS);
-            explanation.caveats.push("A step is shown for a large grid and the usual arrays, with no dynamic shared memory.");
+            explanation
+                .caveats
+                .push("A step is shown for a large grid and the usual arrays, with no dynamic shared memory.");
             Ok(explanation)
         };
         self.kernels().iter().zip(&self.plan().steps).map(explain).collect()
@@ -217,7 +220,8 @@ fn notes(remarks: Vec<kdrv_passes::Remark>, advice: Vec<kdrv_passes::Advice>) ->
         let kind = if remark.applied { NoteKind::Applied(remark.pass) } else { NoteKind::Declined(remark.pass) };
         Note::new(remark.span, kind, message, help)
     });
-    let advice = advice.into_iter().map(|advice| Note::new(advice.span, NoteKind::Cost, advice.message, Some(advice.help)));
+    let advice =
+        advice.into_iter().map(|advice| Note::new(advice.span, NoteKind::Cost, advice.message, Some(advice.help)));
     let mut notes = Vec::new();
     for note in remarks.chain(advice) {
         if !notes.iter().any(|known| note.repeats(known)) {

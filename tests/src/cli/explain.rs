@@ -2,6 +2,8 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
+use serde_json::{Value, json};
+
 use super::Folder;
 
 const COSTS: &str = r#"from numba import cuda, float32
@@ -181,4 +183,36 @@ fn wrong_calls_are_refused() {
 fn control_characters_in_the_source_do_not_reach_the_terminal() {
     let report = folder().execute("explain -", &COSTS.replace("* 0.5", "* 0.5  # {0} \x1b[2J")).stdout;
     assert!(report.contains("return value * 0.5  # {0} \u{fffd}[2J"), "{report}");
+}
+
+#[test]
+fn remarks_are_lines_of_json_for_editors() {
+    let folder = folder();
+    let finished = folder.execute("explain costs.py --message-format json", "");
+    assert_eq!(finished.stdout, folder.succeeds("explain costs.py"));
+    let remarks: Vec<Value> = finished.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(remarks.len(), finished.stdout.lines().filter(|line| line.trim_start().starts_with("= ")).count());
+    assert!(remarks.iter().all(|remark| remark["level"] == "remark" && remark["kernel"] == "costly"));
+
+    let widened = remarks.iter().find(|remark| remark["span"]["line"] == 6).unwrap();
+    let span = json!({"file": "costs.py", "line": 6, "column": 12, "end_line": 6, "end_column": 23});
+    assert_eq!((&widened["kind"], &widened["pass"], &widened["span"]), (&json!("cost"), &Value::Null, &span));
+    let [message, help] = ["message", "help"].map(|key| widened[key].as_str().unwrap());
+    assert_eq!(widened["rendered"], format!("costs.py:6:12: cost: {message}\nhelp: {help}"));
+
+    let merged = folder.execute("explain saxpy.py --message-format json", "").stderr;
+    let merged: Value = serde_json::from_str(merged.lines().last().unwrap()).unwrap();
+    assert_eq!((&merged["kind"], &merged["pass"]), (&json!("applied"), &json!("vectorize")));
+}
+
+#[test]
+fn a_page_is_written_whole_or_not_at_all() {
+    let folder = folder();
+    folder.write("page.html", "old");
+    folder.fails("explain saxpy.py --html page.html --kernel absent", 2, "there is no kernel");
+    folder.fails("explain saxpy.py --html saxpy.py", 2, "would replace the input");
+    folder.fails("explain saxpy.py --html absent/page.html", 1, "cannot write `absent/page.html`");
+    assert_eq!(folder.succeeds("explain saxpy.py --html page.html"), "");
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    assert!(page.starts_with("<!doctype html>") && page.contains(".entry saxpy__tuned") && page.ends_with("</html>\n"));
 }

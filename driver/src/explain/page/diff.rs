@@ -48,12 +48,12 @@ fn compare(old: &[String], new: &[String]) -> Vec<DiffOp> {
     capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
 }
 
-/// A line without its indent, and without the numbers in such names as `%12`, `%arg3` and `!7`.
+/// A line without its indent, and without the numbers in such names as `%12`, `%arg3`, `%4#1` and `!7`.
 fn shape(line: &str) -> String {
     let mut in_name = false;
     let is_kept = |c: &char| {
-        in_name = matches!(c, '%' | '!' | '^') || (in_name && c.is_ascii_alphanumeric());
-        !(in_name && c.is_ascii_digit())
+        in_name = matches!(c, '%' | '!' | '^') || (in_name && (c.is_ascii_alphanumeric() || *c == '#'));
+        !(in_name && (c.is_ascii_digit() || *c == '#'))
     };
     line.trim_start().chars().filter(is_kept).collect()
 }

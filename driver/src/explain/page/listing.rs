@@ -35,7 +35,8 @@ pub(super) fn of_llvm(plain: &str, marked: &str, origin: &[Line]) -> Listing {
         Some((leading_number(id)?, leading_number(node)?))
     };
     let numbers: HashMap<_, _> = marked.lines().filter_map(node).collect();
-    let marked = marked.lines().map(split_debug_id).map(|(text, id)| (text, id.and_then(|id| numbers.get(&id).copied())));
+    let marked =
+        marked.lines().map(split_debug_id).map(|(text, id)| (text, id.and_then(|id| numbers.get(&id).copied())));
     aligned(plain, marked, origin)
 }
 

@@ -26,6 +26,8 @@ pub(crate) mod key {
 pub(crate) struct Unit {
     pub(crate) module: Module,
     pub(crate) stage: Stage,
+    /// The stage at which it was read.
+    pub(crate) first_stage: Stage,
     pub(crate) arch: Arch,
     pub(crate) context: PassContext,
     pub(crate) skipped: Vec<String>,
@@ -82,6 +84,7 @@ impl Unit {
         Self {
             module,
             stage,
+            first_stage: stage,
             arch,
             context,
             skipped: Vec::new(),
@@ -145,6 +148,11 @@ impl Unit {
             Stage::Tuned => self.lower_to_gpu(Checks::None),
             _ => {
                 kdrv_passes::to_nvvm(&mut self.module, &mut self.context)?;
+                // A `simt.native` names any callee at any types, so those of an input are first checked here.
+                if self.first_stage == Stage::Gpu {
+                    self.module.sweep();
+                    self.module.verify()?;
+                }
                 self.reach(Stage::Nvvm).map(|()| self.note("to-nvvm"))
             }
         }

@@ -59,7 +59,8 @@ impl<'a> Layout<'a> {
     fn write(&self, f: &mut Formatter<'_>, sources: &BTreeMap<String, String>) -> fmt::Result {
         let Section { report, history, .. } = self.section;
         let (title, report) = report.split_once('\n').unwrap_or((report, ""));
-        writeln!(f, "<div class=\"kdrv-section\">\n<h3>{}</h3>", Text(title))?;
+        // The heading stays out of a notebook's table of contents.
+        writeln!(f, "<div class=\"kdrv-section\">\n<h3 class=\"jp-toc-ignore\">{}</h3>", Text(title))?;
         write!(f, "<details class=\"kdrv-report\" open><summary>Report</summary><pre>")?;
         report.trim_matches('\n').lines().try_for_each(|line| writeln!(f, "{}", Text(line)))?;
         writeln!(f, "</pre></details>")?;

@@ -9,9 +9,9 @@ document.querySelectorAll(".kdrv-explain .kdrv-panes:not(.kdrv-live)").forEach((
   let view, chosen;
 
   // Scrolls the pane alone: `scrollIntoView` would move the notebook too.
-  const reveal = (pane, row) => {
+  const reveal = (pane, row, room = row.offsetHeight) => {
     const top = row.offsetTop - pane.scrollTop;
-    if (top < 0 || top + row.offsetHeight > pane.clientHeight) pane.scrollTop = row.offsetTop - pane.clientHeight / 3;
+    if (top < 0 || top + room > pane.clientHeight) pane.scrollTop = row.offsetTop - pane.clientHeight / 3;
   };
 
   const light = () => {
@@ -26,7 +26,7 @@ document.querySelectorAll(".kdrv-explain .kdrv-panes:not(.kdrv-live)").forEach((
     return rows;
   };
 
-  const follow = () => light().slice(0, 1).forEach((row) => reveal(code, row));
+  const follow = () => light().slice(0, 1).forEach((row) => reveal(code, row, code.clientHeight / 2));
 
   const show = (wanted) => {
     view = wanted;

@@ -12,10 +12,15 @@ const MOST_ALIASED_TOKENS: usize = 20_000;
 
 pub(super) fn screen(file: &str, text: &str) -> Result<(), Diagnostic> {
     let mut aliases = Aliases::default();
+    // The parser makes room for every result up to the one that is named. Each real one has a type in the text.
+    let is_absent_result =
+        |token: &&&str| token.strip_prefix('#').and_then(|number| number.parse().ok()) > Some(text.len());
     for (line, text) in (1..).zip(text.lines()) {
         let tokens = tokens(text);
         let fault = if let Some(word) = tokens.iter().find(|token| UNREAD.contains(token)) {
             format!("kdrv does not read `{word}`")
+        } else if let Some(result) = tokens.iter().find(is_absent_result) {
+            format!("no op here has a result {result}")
         } else if !aliases.read(&tokens) {
             format!("the aliases in this one stand for over {MOST_ALIASED_TOKENS} tokens")
         } else if let Some(ty) = bad_atomic_type(&tokens) {

@@ -78,6 +78,9 @@ fn check_members(module: &Module, stage: Stage) -> Result<(), Diagnostic> {
 
 /// The passes and the launcher trust an entry's record, so one that was edited must still describe its kernel.
 fn check_entry(kernel: Op<'_>) -> Result<(), Diagnostic> {
+    if !matches!(kernel.name(), "simt.kernel" | "gpu.func" | "llvm.func") {
+        return Err(kernel.location().error(format!("a `{}` cannot have a kernel's `simt.entry`", kernel.name())));
+    }
     let Entry { signature, parameters, facts, rule, written, .. } = kernel.entry()?;
     let (symbol, arrays) = (kernel.symbol().unwrap_or_default(), signature.arrays().count());
     let is_identifier = symbol.chars().all(|c| c == '_' || c.is_ascii_alphanumeric())

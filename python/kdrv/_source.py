@@ -149,20 +149,26 @@ def _at(file: str, text: str, code: CodeType) -> Located:
 
 
 def _body_of_lambda(file: str, text: str, code: CodeType) -> tuple[int, int]:
-    """Where code has no columns, tells the lambdas of a line apart by compiling each with a line of its own."""
+    """Where code has no columns, tells the lambdas of a line apart by moving each in turn past the last line."""
     import ast
 
+    line, beyond = code.co_firstlineno, text.count("\n") + 1
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        tree, unused = ast.parse(text, _PROBE), text.count("\n") + 2
-        found = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno]
-        for line, node in enumerate(found, unused):
-            node.lineno, node.end_lineno = line, line + 1
-        for other in nested(compile(tree, _PROBE, "exec", dont_inherit=True)):
-            if other.co_firstlineno >= unused and (len(found) == 1 or _fingerprint(other) == _fingerprint(code)):
-                body = found[other.co_firstlineno - unused].body
-                return body.lineno, body.col_offset
-    raise LookupError(f"line {code.co_firstlineno} of `{file}` has several lambdas: give this one a line of its own")
+        tree = ast.parse(text, _PROBE)
+        found = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda) and node.lineno == line]
+
+        def is_it(node: ast.Lambda) -> bool:
+            ast.increment_lineno(node, beyond)
+            codes = nested(compile(tree, _PROBE, "exec", dont_inherit=True))
+            ast.increment_lineno(node, -beyond)
+            moved = next((other for other in codes if other.co_firstlineno == line + beyond), None)
+            return moved is not None and _fingerprint(moved) == _fingerprint(code)
+
+        for node in found:
+            if len(found) == 1 or is_it(node):
+                return node.body.lineno, node.body.col_offset
+    raise LookupError(f"line {line} of `{file}` has several lambdas: give this one a line of its own")
 
 
 def _was_written_lately(file: str) -> bool:

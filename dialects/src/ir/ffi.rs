@@ -1,4 +1,4 @@
-//! The functions of `cpp/Bindings.cpp`, `cpp/Lines.cpp` and `cpp/Types.cpp`, and strings across the C API.
+//! The functions that `cpp/` exports, and strings across the C API.
 
 use std::ffi::c_void;
 
@@ -22,6 +22,7 @@ unsafe extern "C" {
     pub fn kdrvGpuDimensionAxis(attribute: MlirAttribute) -> i32;
     pub fn kdrvClearRegion(region: MlirRegion);
     pub fn kdrvAttachLines(functions: *const MlirOperation, count: usize);
+    pub fn kdrvFlattenControlFlow(module: MlirOperation) -> bool;
     pub fn kdrvCheckTypes(module: MlirOperation) -> bool;
 }
 

@@ -111,6 +111,14 @@ impl Module {
         if valid { Ok(()) } else { Err(self.context.take_error("the module has a type that no GPU has")) }
     }
 
+    /// As `convert-scf-to-cf`, in linear time.
+    pub fn flatten_control_flow(&mut self) -> Result<(), Diagnostic> {
+        self.sweep();
+        // SAFETY: the module is alive, and no handle into it is, as it is borrowed mutably.
+        let is_flat = unsafe { ffi::kdrvFlattenControlFlow(self.op().raw) };
+        if is_flat { Ok(()) } else { self.run_pipeline("convert-scf-to-cf") }
+    }
+
     pub fn to_text(&self, locations: bool) -> String {
         let text = self.op().to_text(locations) + "\n";
         self.context.weigh(text.len());

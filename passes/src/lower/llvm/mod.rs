@@ -16,8 +16,7 @@ pub use nvvm::{limit_resources, to_nvvm};
 use super::emit::{Emit, INTERNAL, SHARED};
 use crate::Result;
 
-const CONVERSIONS: &str =
-    "convert-scf-to-cf,convert-arith-to-llvm,convert-cf-to-llvm,convert-ub-to-llvm,reconcile-unrealized-casts";
+const CONVERSIONS: &str = "convert-arith-to-llvm,convert-cf-to-llvm,convert-ub-to-llvm,reconcile-unrealized-casts";
 
 /// The `gpu` ops that read an index, in the order of the simulator's `Thread`, with their registers in PTX.
 const INDICES: [(&str, &str); 4] =
@@ -78,6 +77,7 @@ fn lower(module: &mut Module, back_end: &impl BackEnd) -> Result {
     if module.body().walk().iter().any(|op| op.name().starts_with("math.")) {
         module.run_pipeline("convert-math-to-llvm")?;
     }
+    module.flatten_control_flow()?;
     module.run_pipeline(CONVERSIONS)?;
     for op in module.body().walk() {
         // Upstream's conversion of a branch leaves this where the translation to LLVM IR does not look.

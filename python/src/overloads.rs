@@ -121,7 +121,8 @@ impl Overloads {
         let mut reports = Vec::new();
         for overload in overloads {
             let (device, kernel) = (device::current(py)?, &overload.kernel);
-            reports.extend(py.detach(|| kernel.explain_launched(device)).or_raise()?.into_iter().map(Explained::variant));
+            reports
+                .extend(py.detach(|| kernel.explain_launched(device)).or_raise()?.into_iter().map(Explained::variant));
         }
         Ok(reports)
     }

@@ -38,6 +38,7 @@ impl ArrayFunction {
         linkage: impl Into<Arc<Linkage>>,
     ) -> Result<Self, Error> {
         module.sweep();
+        crate::from_python::check_ranks(&module)?;
         with_room(|| module.verify()).map_err(|invalid| Error::from(invalid).into_bug())?;
         let (signature, _) = kdrv_passes::flat_signature(sole_function(&module)?)?;
         let (text, programs, planning) = (with_room(|| module.to_text(true)), RwLock::default(), Mutex::default());

@@ -113,7 +113,7 @@ impl<'a, 'm> Partials<'a, 'm> {
             );
             cells.define(&root.output, &points[0], Monoid::of(root.op).finish(b, &state));
         }
-        pass.store(b, &mut cells, self.level, &[(b.and(inside, b.is_zero(lane)), points)]);
+        pass.store(b, &mut cells, self.level, &[(b.and(inside, b.equals_zero(lane)), points)]);
         kernel.launch(Launch::new(outputs.over(THREADS / lanes), THREADS, "combines what the blocks have left".into()));
     }
 }

@@ -55,7 +55,7 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, lanes: usize, is_split: bool) {
             monoid.absorb(b, &carried, &monoid.combine_all(b, &states))
         });
         let state = across_lanes(b, monoid, monoid.settle(&carried), lanes);
-        let is_leader = b.and(seat.is_needed, b.is_zero(seat.lane));
+        let is_leader = b.and(seat.is_needed, b.equals_zero(seat.lane));
         b.when(is_leader, |b| partials.store(&kernel, b, 0, &state, [seat.line, seat.chunk]));
         kernel.launch(Launch::new(
             blocks.clone(),

@@ -41,13 +41,13 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, vector: usize, repeats: usize, is_split: b
             let columns = [run(b, b.scaled(vectors, vector, thread(b)), kernel.size(b, &width), 1)];
             sweep.step(b, &rows, &columns, carried.clone()).concat()
         };
-        let has_tail = b.and(b.is_zero(chunk), b.cmp(Predicate::Lt, thread(b), left_over));
+        let has_tail = b.and(b.equals_zero(chunk), b.cmp(Predicate::Lt, thread(b), left_over));
         carried = shaped_like(&carried, &b.if_else(has_tail, tail, |_| carried.concat()));
     }
 
     let mut of_rows = Partials::new(pass, Level::Row, chunks);
     let mut of_all = Partials::new(pass, Level::Total, blocks.clone());
-    let (mut cells, is_first) = (Cells::new(&kernel, pass.op), b.is_zero(thread(b)));
+    let (mut cells, is_first) = (Cells::new(&kernel, pass.op), b.equals_zero(thread(b)));
     for (position, carried) in sweep.carriers().into_iter().zip(&carried) {
         let monoid = sweep.monoid(position);
         let state = across_lanes(b, monoid, monoid.settle(carried), THREADS);

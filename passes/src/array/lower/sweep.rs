@@ -85,7 +85,7 @@ impl<'m> Sweep<'_, 'm> {
         }
         self.pass.store(b, &mut cells, Level::Cell, &grid.concat());
         if let Some(lanes) = self.row_lanes {
-            let is_first = b.is_zero(b.div_mod(thread(b), b.count_of(lanes)).1);
+            let is_first = b.equals_zero(b.div_mod(thread(b), b.count_of(lanes)).1);
             let led: Vec<_> = rows.iter().map(|(inside, row)| (b.and(is_first, *inside), row.clone())).collect();
             self.pass.store(b, &mut cells, Level::Row, &led);
         }

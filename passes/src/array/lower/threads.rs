@@ -14,7 +14,7 @@ pub trait Counting<'m> {
     fn scaled(self, high: Value<'m>, scale: usize, low: Value<'m>) -> Value<'m>;
     /// The index, or else the last one that there is, and whether it is the index. A load there needs no branch.
     fn clamped(self, index: Value<'m>, extent: Value<'m>) -> (Value<'m>, Value<'m>);
-    fn is_zero(self, count: Value<'m>) -> Value<'m>;
+    fn equals_zero(self, count: Value<'m>) -> Value<'m>;
     /// A loop that carries several states, and is not unrolled.
     fn fold(
         self,
@@ -49,7 +49,7 @@ impl<'m> Counting<'m> for Builder<'m> {
         (self.binary(BinaryOp::Min, index, last), self.cmp(Predicate::Lt, index, extent))
     }
 
-    fn is_zero(self, count: Value<'m>) -> Value<'m> {
+    fn equals_zero(self, count: Value<'m>) -> Value<'m> {
         self.cmp(Predicate::Eq, count, self.i64(0))
     }
 
@@ -120,7 +120,7 @@ pub fn across_lanes<'m>(b: Builder<'m>, monoid: Monoid<'m>, state: State<'m>, co
     }
     let ((warp, lane), warps) = (b.div_mod(thread(b), b.count_of(WARP)), b.count_of(count / WARP));
     let slots = shared_for(b, &state, WARP);
-    b.when(b.is_zero(lane), |b| store_state(b, &state, &slots, &[warp]));
+    b.when(b.equals_zero(lane), |b| store_state(b, &state, &slots, &[warp]));
     b.barrier();
     let own = load_state(b, &slots, &[b.add(b.mul(b.div_mod(warp, warps).0, warps), b.div_mod(lane, warps).1)]);
     b.barrier();

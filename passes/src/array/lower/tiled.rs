@@ -63,7 +63,7 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, tile: Tile) {
         if geometry.levels[position] == Level::Total {
             let state = across_lanes(b, monoid, monoid.settle(carried), tile.threads());
             let indices = [b.i64(0), kernel.index(IndexKind::Block)];
-            b.when(b.is_zero(thread(b)), |b| of_all.store(&kernel, b, position, &state, indices));
+            b.when(b.equals_zero(thread(b)), |b| of_all.store(&kernel, b, position, &state, indices));
             continue;
         }
         let own = carriers[..at].iter().filter(|&&other| other == position).count();
@@ -71,7 +71,7 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, tile: Tile) {
         let state = across_groups(b, monoid, monoid.settle(carried), tile.lanes);
         if tile.is_split {
             let indices = [b.scaled(number(own / tile.vector), tile.vector, b.count_of(offset)), slice];
-            b.when(b.and(*inside, b.is_zero(group)), |b| of_columns.store(&kernel, b, position, &state, indices));
+            b.when(b.and(*inside, b.equals_zero(group)), |b| of_columns.store(&kernel, b, position, &state, indices));
         } else {
             cells.define(&geometry.nest.roots[position].output, &points[offset], monoid.finish(b, &state));
         }

@@ -1,5 +1,6 @@
 //! Kernels and recursive functions as `gpu.func`s. A function writes its results through pointers.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use kdrv_dialects::{Attr, Builder, Effect, Entry, Op, OpSpec, Type, Value};
@@ -45,6 +46,7 @@ impl<'m> Unit<'m> {
             parts: HashMap::new(),
             prologue,
             local_bytes: 0,
+            may_lose_threads: OnceCell::new(),
             watch_slots: HashMap::new(),
             swapped: watch::swapped_arrays(kernel.op),
         };

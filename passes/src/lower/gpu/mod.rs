@@ -15,6 +15,7 @@ mod storage;
 mod threads;
 mod watch;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use kdrv_dialects::{Attr, Block, Builder, IndexKind, Module, Op, OpSpec, Scalar, Type, Value, View};
@@ -61,6 +62,8 @@ struct Lowering<'a, 'm> {
     /// What must come first in the function: its stack slots.
     prologue: Builder<'m>,
     local_bytes: usize,
+    /// Whether some threads of a block may end while others go on.
+    may_lose_threads: OnceCell<bool>,
     /// For the checker: where an access of each rank is described, and the arrays with a compare-and-swap.
     watch_slots: HashMap<usize, Value<'m>>,
     swapped: Vec<Value<'m>>,

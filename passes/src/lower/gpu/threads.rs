@@ -71,7 +71,9 @@ impl<'m> Lowering<'_, 'm> {
             "simt.exit" | "simt.fail" => !in_step(other),
             name => name == "simt.call",
         };
-        in_step(op) && !self.kernel.entry.options.boundscheck && !self.kernel.body().walk().into_iter().any(ends_some)
+        let may_lose_threads =
+            || self.kernel.entry.options.boundscheck || self.kernel.body().walk().into_iter().any(ends_some);
+        in_step(op) && !self.may_lose_threads.get_or_init(may_lose_threads)
     }
 }
 

@@ -28,7 +28,7 @@ impl<'m> Lowering<'_, 'm> {
             self.watch_slots.insert(rank, self.stack_slot(STORED_BYTES + rank * SLOT, STORED_BYTES));
         }
         let slot = self.watch_slots[&rank];
-        stored.inspect(|&value| _ = b.write(slot, value, STORED_BYTES));
+        stored.inspect(|&value| b.write(slot, value, STORED_BYTES));
         for (axis, index) in indices.into_iter().enumerate() {
             let place = b.offset(slot, b.literal(I64, (STORED_BYTES + axis * SLOT) as i64));
             b.write(place, b.resize(self.one(index), I64, true), SLOT);

@@ -148,7 +148,7 @@ impl<'r, 'm> ByColumn<'r, 'm> {
                 [best].into_iter().chain(has_position.then(|| b.not(counters.read(b, 1)))).collect()
             }
             Method::Product => {
-                let (rows, is_finite) = (matrix.extent(b, 0), b.is_zero(counters.read(b, 0)));
+                let (rows, is_finite) = (matrix.extent(b, 0), b.equals_zero(counters.read(b, 0)));
                 let walked = b.select(b.cmp(Predicate::Eq, count, rows), rows, b.i64(0));
                 let product = combine_range(b, root.monoid(), ([b.i64(0), walked], 1), |b, row| {
                     let mut cells = Cells::new(matrix.kernel, self.pass.op, Site::Sought([row, column]));
@@ -158,7 +158,7 @@ impl<'r, 'm> ByColumn<'r, 'm> {
                 vec![b.select(stands, product[0], b.constant(element, Const::Float(f64::NAN)))]
             }
         };
-        (root.monoid().masked(b, b.not(b.is_zero(count)), &state), count)
+        (root.monoid().masked(b, b.not(b.equals_zero(count)), &state), count)
     }
 }
 

@@ -70,7 +70,7 @@ pub fn union<'m>(lowering: &Lowering<'m>, op: Op<'m>) {
             let [one, other] = [first, second].map(|matrix| Matrix::new(kernel, matrix).offset(b, row));
             vec![b.add(one, own_before(kernel, b, other))]
         };
-        let start = b.if_else(b.is_zero(row), |b| vec![b.i64(0)], start)[0];
+        let start = b.if_else(b.equals_zero(row), |b| vec![b.i64(0)], start)[0];
         b.store(b.cast(start, index), Matrix::new(kernel, result).offsets(), &[row]);
     });
     for (is_first, own, other) in [(true, first, second), (false, second, first)] {

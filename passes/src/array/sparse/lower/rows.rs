@@ -92,7 +92,7 @@ pub fn finish<'m>(pass: &Pass<'_, 'm>, gathered: &[ByRow<'_, 'm>]) {
     let (row, layer) = b.div_mod(output, kernel.size(b, &pass.layers));
     let (start, end) = matrix.span(b, row);
     let (first_tile, (last_tile, rest)) = (b.div_mod(start, b.count_of(TILE)).0, b.div_mod(end, b.count_of(TILE)));
-    let has_end = b.and(b.cmp(Predicate::Lt, start, end), b.not(b.is_zero(rest)));
+    let has_end = b.and(b.cmp(Predicate::Lt, start, end), b.not(b.equals_zero(rest)));
 
     for ByRow { root, ends, tails } in gathered {
         let monoid = root.monoid();

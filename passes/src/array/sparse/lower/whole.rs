@@ -30,7 +30,7 @@ pub fn gather<'r, 'm>(pass: &Pass<'_, 'm>, sweep: &mut Sweep<'_, 'm>, root: &'r 
             |entry: usize| monoid.masked(b, tile.inside[entry], &monoid.lift(b, cells[entry], || position(entry)));
         let state = across_lanes(b, monoid, monoid.combine_all(b, &(0..RUN).map(state).collect::<Vec<_>>()), THREADS);
         let slot = pass.slot(kernel, b, sweep.block, layer);
-        b.when(b.is_zero(thread(b)), |b| store_state(b, &state, &parts.arrays(kernel), &slot));
+        b.when(b.equals_zero(thread(b)), |b| store_state(b, &state, &parts.arrays(kernel), &slot));
     }
     OfWhole { root, parts }
 }
@@ -51,7 +51,7 @@ pub fn finish<'m>(pass: &Pass<'_, 'm>, gathered: &[OfWhole<'_, 'm>]) {
         let part = |b, block| load_state(b, &parts.arrays(&kernel), &pass.slot(&kernel, b, block, layer));
         let share = combine_range(b, root.monoid(), ([thread(b), count], FINISHERS), part);
         let state = across_lanes(b, root.monoid(), share, FINISHERS);
-        b.when(b.is_zero(thread(b)), |b| {
+        b.when(b.equals_zero(thread(b)), |b| {
             let first =
                 |b| if inner_axis(root) == 1 { first_missing(matrix, b) } else { first_missing_down(matrix, b) };
             pass.conclude((matrix, b), root, [b.i64(0), layer], (state, matrix.count(b)), first);

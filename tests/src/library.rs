@@ -10,6 +10,9 @@ use crate::support::{self, SAXPY};
 #[path = "../../examples/custom_pass.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
 mod custom_pass;
+#[path = "../../examples/embed.rs"]
+#[expect(dead_code, reason = "its `main` is not called")]
+mod embed;
 #[path = "../../examples/launch_artifact.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
 mod launch_artifact;
@@ -28,6 +31,12 @@ fn launch(kernel: &Kernel, device: &Device, length: usize, block: u32) -> Arc<Va
     let variant = kernel.launch(device, shape, &[Arg::from(2f32), (&x).into(), (&x).into(), (&out).into()]).unwrap();
     assert_eq!(out.to_vec::<f32>().unwrap(), values.iter().map(|value| 3.0 * value).collect::<Vec<_>>());
     variant
+}
+
+#[test]
+fn the_embedding_example_launches() {
+    let values = embed::compile_and_launch(&support::repository().join("examples/saxpy.py")).unwrap();
+    assert_eq!(values, [3.0; 1000]);
 }
 
 #[test]

@@ -19,3 +19,6 @@ pub use kdrv_runtime::Scalar;
 pub use keywords::*;
 pub use view::{Const, Effect, View};
 pub use whole::ArrayEntry;
+
+/// On the load of a word of a record that is copied whole. It may be padding, which nothing has written.
+pub const ONLY_COPIED: &str = "simt.only_copied";

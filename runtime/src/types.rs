@@ -107,6 +107,16 @@ impl Scalar {
     pub const fn is_complex(self) -> bool {
         matches!(self, Scalar::C64 | Scalar::C128)
     }
+
+    /// The type of `z.real`.
+    #[doc(hidden)]
+    pub fn real_part(self) -> Scalar {
+        match self {
+            Scalar::C64 => Scalar::F32,
+            Scalar::C128 => Scalar::F64,
+            real => real,
+        }
+    }
 }
 
 impl fmt::Display for Scalar {

@@ -130,3 +130,16 @@ def test_array_work_raises_no_alarm_of_its_own_and_shows_a_body_s(check):
     """)
         == "703.0 37.0\nuninitialised read: nothing has written `out[0]`, in global memory\n"
     )
+
+
+def test_a_record_may_be_copied_with_its_padding(check):
+    assert check("""
+        @cuda.jit
+        def fill(records):
+            record = records[cuda.grid(1)]
+            record.tag, record.value = 1, 2
+
+        records = cuda.device_array(4, np.dtype([("tag", "i1"), ("value", "f8")], align=True))
+        fill[1, 4](records)
+        print(reads(records))
+    """).split() == ["None"]

@@ -7,7 +7,7 @@ impl<'m> Builder<'m> {
     /// `value` converted to `ty`, which may be any scalar type. An integer wraps, and a float rounds.
     pub fn constant(self, ty: Scalar, value: Const) -> Value<'m> {
         if ty.is_complex() {
-            return self.complex(self.constant(part_of(ty), value), self.float(part_of(ty), 0.0));
+            return self.complex(self.constant(ty.real_part(), value), self.float(ty.real_part(), 0.0));
         }
         let attr = match value {
             Const::Int(whole) if ty == Scalar::Bool => Attr::Int((whole != 0).into(), Type::BOOL),
@@ -120,14 +120,10 @@ impl<'m> Builder<'m> {
     }
 
     pub fn real(self, operand: Value<'m>) -> Value<'m> {
-        self.value("num.real", &[operand], operand.scalar().map_or(Scalar::F64, part_of), &[])
+        self.value("num.real", &[operand], operand.scalar().map_or(Scalar::F64, Scalar::real_part), &[])
     }
 
     pub fn imag(self, operand: Value<'m>) -> Value<'m> {
-        self.value("num.imag", &[operand], operand.scalar().map_or(Scalar::F64, part_of), &[])
+        self.value("num.imag", &[operand], operand.scalar().map_or(Scalar::F64, Scalar::real_part), &[])
     }
-}
-
-fn part_of(complex: Scalar) -> Scalar {
-    if complex == Scalar::C64 { Scalar::F32 } else { Scalar::F64 }
 }

@@ -110,7 +110,7 @@ impl<'m> Emitter<'_, 'm> {
             (_, Some(value)) => Number::known(ty, Const::Int(value)),
             (Object::Float(value), _) => Number::known(ty, Const::Float(*value)),
             (Object::Complex(real, imag), _) => {
-                let (b, part) = (self.b(), super::operators::part_of(ty));
+                let (b, part) = (self.b(), ty.real_part());
                 let value = b.complex(b.float(part, *real), b.float(part, *imag));
                 self.complex_literals
                     .borrow_mut()

@@ -7,10 +7,6 @@ use super::{Emitter, Result};
 use crate::syntax::{BinOp, UnOp};
 use crate::{host, typing};
 
-pub fn part_of(complex: Scalar) -> Scalar {
-    if complex == Scalar::C64 { Scalar::F32 } else { Scalar::F64 }
-}
-
 /// A cast whose result is plain. The others are left to the `num` dialect.
 fn folded_cast(value: Const, ty: Scalar) -> Option<Const> {
     match (value, ty) {

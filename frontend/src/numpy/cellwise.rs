@@ -6,7 +6,7 @@ use kdrv_dialects::Scalar::{self, *};
 
 use super::graph::Marks;
 use super::library::{Call, Row};
-use super::promotion::{self, is_inexact, part_of, result_type, working};
+use super::promotion::{self, is_inexact, result_type, working};
 use super::{Item, RefusalKind, Result, Trace, Weak, unsupported};
 use crate::emit::{Term, ufunc_formula};
 
@@ -28,7 +28,7 @@ pub const ROWS: &[Row] = &[
     ("zeros_like empty_like", LIKE, |t, call| filled(t, call, &Item::int(0))),
     ("ones_like", LIKE, |t, call| filled(t, call, &Item::int(1))),
     ("full_like", "a fill_value | dtype order subok !shape", |t, call| filled(t, call, call.item("fill_value"))),
-    ("real", "a=val", |t, call| t.converted(call.item("a"), part_of(call.item("a").element()?))),
+    ("real", "a=val", |t, call| t.converted(call.item("a"), call.item("a").element()?.real_part())),
     ("imag", "a=val", imag),
     ("angle", "a=z | deg", |t, call| {
         let (real, imag) = (t.apply("real", &[call.item("a")])?, imag(t, call)?);
@@ -150,7 +150,7 @@ fn filled(t: &mut Trace, call: &Call<'_>, value: &Item) -> Result {
 fn imag(t: &mut Trace, call: &Call<'_>) -> Result {
     let array = call.array(t)?;
     let ty = array.element;
-    let part = t.map(&[array], part_of(ty), Marks::default(), move |z| {
+    let part = t.map(&[array], ty.real_part(), Marks::default(), move |z| {
         Some(if ty.is_complex() { z[0].parts().1 } else { z[0].like(0.0) })
     });
     Ok(part.into())
@@ -179,7 +179,7 @@ fn nan_to_num(t: &mut Trace, call: &Call<'_>) -> Result {
         return Err(unsupported("`nan_to_num` with `copy=False`"));
     }
     let ty = call.item("a").element()?;
-    let most = match part_of(ty) {
+    let most = match ty.real_part() {
         F16 => 65504.0,
         F32 => f32::MAX.into(),
         F64 => f64::MAX,
@@ -188,7 +188,7 @@ fn nan_to_num(t: &mut Trace, call: &Call<'_>) -> Result {
     let [nan, high, low] = [("nan", 0.0), ("posinf", most), ("neginf", -most)]
         .map(|(name, usual)| call.given(name).cloned().unwrap_or(Item::float(usual)));
     cells(t, &[call.item("a"), &nan, &high, &low], ty, move |x| {
-        let real = |at: usize| x[at].to(working(part_of(ty)));
+        let real = |at: usize| x[at].to(working(ty.real_part()));
         let mend = |v| Term::unless(v, v.nan(), real(1)).unless(v.eq(f64::INFINITY), real(2));
         let mend = |v| mend(v).unless(v.eq(f64::NEG_INFINITY), real(3));
         Some(if ty.is_complex() { mend(real(0)).and_imag(mend(x[0].parts().1)) } else { mend(x[0]) })

@@ -29,15 +29,6 @@ pub fn is_inexact(ty: Scalar) -> bool {
     ty.is_float() || ty.is_complex()
 }
 
-/// The type of `z.real`.
-pub fn part_of(ty: Scalar) -> Scalar {
-    match ty {
-        C64 => F32,
-        C128 => F64,
-        _ => ty,
-    }
-}
-
 /// The type in which work on `ty` is done.
 pub fn working(ty: Scalar) -> Scalar {
     if ty == F16 { F32 } else { ty }
@@ -67,7 +58,7 @@ fn kind(ty: Scalar) -> u8 {
 }
 
 pub fn is_safe(from: Scalar, to: Scalar) -> bool {
-    let (own, room) = (part_of(from).bytes(), part_of(to).bytes());
+    let (own, room) = (from.real_part().bytes(), to.real_part().bytes());
     match () {
         () if from == Bool => true,
         () if kind(from) > kind(to) || from.is_signed() && to.is_unsigned() => false,

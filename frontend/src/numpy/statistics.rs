@@ -5,7 +5,7 @@ use kdrv_dialects::Scalar;
 
 use super::aggregates::{Over, mask};
 use super::library::{Call, Row};
-use super::promotion::{inexact, is_inexact, part_of, result_type, working};
+use super::promotion::{inexact, is_inexact, result_type, working};
 use super::{Item, RefusalKind, Result, Trace, unsupported};
 
 const SPREAD: &str = "a | axis dtype !out ddof=correction keepdims where";
@@ -94,7 +94,7 @@ fn mean(t: &mut Trace, call: &Call<'_>) -> Result {
 
 fn spread(t: &mut Trace, call: &Call<'_>) -> Result {
     let sample = Sample::of(t, call)?;
-    let (deviance, ty) = (sample.deviance(t)?, working(part_of(sample.ty)));
+    let (deviance, ty) = (sample.deviance(t)?, working(sample.ty.real_part()));
     let mut freedom = t.converted(&sample.size, ty)?;
     if let Some(ddof) = call.given("ddof") {
         let ddof = t.converted(ddof, ty)?;
@@ -105,7 +105,7 @@ fn spread(t: &mut Trace, call: &Call<'_>) -> Result {
     }
     let variance = t.apply("divide", &[&deviance, &freedom])?;
     let result = if call.name.ends_with("std") { t.apply("sqrt", &[&variance])? } else { variance };
-    t.converted(&result, call.dtype()?.unwrap_or(part_of(sample.ty)))
+    t.converted(&result, call.dtype()?.unwrap_or(sample.ty.real_part()))
 }
 
 fn average(t: &mut Trace, call: &Call<'_>) -> Result {
@@ -156,5 +156,5 @@ fn norm(t: &mut Trace, call: &Call<'_>) -> Result {
             t.apply("power", &[&sum, &Item::float(order.recip())])?
         }
     };
-    t.converted(&result, part_of(ty))
+    t.converted(&result, ty.real_part())
 }

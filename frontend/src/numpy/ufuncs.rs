@@ -3,7 +3,7 @@
 use kdrv_dialects::Scalar::{self, *};
 
 use super::graph::Marks;
-use super::promotion::{self, ALL, is_inexact, part_of, working};
+use super::promotion::{self, ALL, is_inexact, working};
 use super::{Array, Item, RefusalKind, Result, Trace, Weak};
 use crate::emit::{Term, ufunc_formula};
 
@@ -147,7 +147,7 @@ impl Trace {
         };
         Ok(match ufunc.gives {
             Gives::Same => result(0, ty),
-            Gives::Part => result(0, part_of(ty)),
+            Gives::Part => result(0, ty.real_part()),
             Gives::Truth | Gives::Logic | Gives::Relation => result(0, Bool),
             Gives::Pair(second) => Item::Tuple(vec![result(0, ty), result(1, second.unwrap_or(ty))]),
         })

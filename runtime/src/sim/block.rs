@@ -7,9 +7,10 @@ use std::hash::{Hash, Hasher};
 
 use super::check::{Stop, ThreadId};
 use super::fault::{Cause, Fault};
+use super::fiber::{Fiber, Step};
 use super::memory::SharedMemory;
 use super::stack::Stacks;
-use super::thread::{Fiber, Launch, Step, Thread, Wait, index_at};
+use super::thread::{Launch, Thread, Wait, index_at};
 use super::warp::{LANES, Meeting, lanes};
 
 /// How many turns lanes wait at `activemask` for others that are still in a loop. Those may be waiting for them.

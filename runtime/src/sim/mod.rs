@@ -3,6 +3,7 @@
 mod block;
 mod check;
 mod fault;
+mod fiber;
 mod hooks;
 mod ipc;
 mod math;

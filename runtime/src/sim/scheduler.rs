@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 
 use super::check::Checker;
 use super::fault::{Cause, Fault};
+use super::fiber::{Fiber, Step};
 use super::memory::{SHARED_ALIGNMENT, SharedMemory};
 use super::stack::Stacks;
-use super::thread::{Fiber, Launch, Step, index_at};
+use super::thread::{Launch, index_at};
 use super::worker::{Crew, Worker};
 use super::{Allocation, Entry, MULTIPROCESSORS, Thread};
 use crate::{Arg, Error, Interrupt, LaunchConfig, Needs, Result};

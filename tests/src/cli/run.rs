@@ -118,3 +118,24 @@ fn dynamic_shared_memory_has_the_size_that_is_given() {
     assert_eq!(folder.read("out.npy"), floats(&[25.0; 5]));
     folder.fails("run pool.py --grid 1 --block 5 --shared 232449 out.npy", 1, "the limit for this kernel is 232448");
 }
+
+#[test]
+fn the_checker_fails_the_run_and_changes_no_file() {
+    let folder = with_arrays();
+    folder.write("race.py", "from kdrv import cuda\n@cuda.jit\ndef race(out):\n    out[0] = cuda.threadIdx.x\n");
+    folder.fails("run race.py --device sim-check --grid 1 --block 2 out.npy", 1, "data race on `out[0]`");
+}
+
+#[test]
+fn later_versions_of_the_npy_format_are_read_and_kept() {
+    let file = |version: u8, value: f32| {
+        let first = floats(&[value; 5]);
+        [&first[..6], &[version, 0], &first[8..10], &[0, 0], &first[10..]].concat()
+    };
+    let folder = with_arrays();
+    for version in [2, 3] {
+        folder.write("both.npy", file(version, 1.0));
+        folder.succeeds("run saxpy.py --grid 1 --block 32 2 both.npy both.npy both.npy");
+        assert_eq!(folder.read("both.npy"), file(version, 3.0));
+    }
+}

@@ -7,7 +7,6 @@ use crate::arguments::counted;
 use crate::dtype::Dtype;
 use crate::emit::call::{Call, Given};
 use crate::emit::names::with_suggestion;
-use crate::emit::operators::part_of;
 use crate::emit::value::{GroupKind, Number, Value};
 use crate::emit::{Emitter, Result};
 use crate::object::Object;
@@ -32,7 +31,7 @@ impl<'m> Emitter<'_, 'm> {
             ("T", _) => self.permuted(items, (0..items.rank()).rev()),
             ("real" | "imag", Dtype::Number(ty)) if ty.is_complex() => {
                 let offset = if name == "real" { zero } else { Number::i64(ty.bytes() / 2) };
-                self.view(items, offset, Dtype::Number(part_of(*ty)), &self.axes(items)).into()
+                self.view(items, offset, Dtype::Number(ty.real_part()), &self.axes(items)).into()
             }
             ("real", Dtype::Number(_)) => items.clone().into(),
             ("imag", Dtype::Number(ty)) => {

@@ -5,7 +5,6 @@ use kdrv_dialects::{self as ir, Diagnostic, Scalar, Space, View};
 use super::{Axis, Items, Place};
 use crate::dtype::Dtype;
 use crate::emit::call::Given;
-use crate::emit::operators::part_of;
 use crate::emit::text::MAX_TEXT_BYTES;
 use crate::emit::value::{GroupKind, Number, Value};
 use crate::emit::{Emitter, Result};
@@ -134,8 +133,11 @@ impl<'m> Emitter<'_, 'm> {
         let axis = Axis { extent: Number::i64(count), stride: Number::i64(word.bytes()) };
         let [to, from] =
             [target, &source].map(|record| self.view(record, Number::i64(0), Dtype::Number(word), &[axis]));
-        let copy =
-            |this: &mut Self, indices: &[Number<'m>]| this.store(&to, indices, name, &this.load(&from, indices, name));
+        let copy = |this: &mut Self, indices: &[Number<'m>]| {
+            let word = this.load_part(&from, indices, None, name);
+            word.emit(this.b()).defining_op().inspect(|load| load.set_attr(ir::ONLY_COPIED, &ir::Attr::Unit));
+            this.store(&to, indices, name, &word.into())
+        };
         match count <= MAX_UNROLLED_WORDS {
             true => (0..count).try_for_each(|position| copy(self, &[Number::i64(position)])),
             false => self.for_each_index(&[axis.extent], &copy),
@@ -147,7 +149,7 @@ impl<'m> Emitter<'_, 'm> {
         let b = self.b();
         if ty.is_complex() {
             let (real, imag) = bytes.split_at(bytes.len() / 2);
-            let [real, imag] = [real, imag].map(|part| self.of_bytes(part, part_of(ty)).emit(b));
+            let [real, imag] = [real, imag].map(|part| self.of_bytes(part, ty.real_part()).emit(b));
             return Number::of(b.complex(real, imag));
         }
         let word = unsigned_of(bytes.len());

@@ -1,6 +1,6 @@
 //! What `sim-check` is told: each access, and each place where a thread leaves barriers behind.
 
-use kdrv_dialects::{AtomicKind, Builder, CacheHint, Op, Value, View};
+use kdrv_dialects::{AtomicKind, Builder, CacheHint, ONLY_COPIED, Op, Value, View};
 use kdrv_runtime::sim::{AccessKind, STORED_BYTES};
 
 use super::calls::SLOT;
@@ -56,6 +56,7 @@ impl<'m> Lowering<'_, 'm> {
             "simt.atomic" => AccessKind::Update,
             "simt.load_hinted" if op.kind() == CacheHint::Cv as usize => AccessKind::Poll,
             _ if op.results().is_empty() => AccessKind::Store,
+            _ if op.has_attr(ONLY_COPIED) => AccessKind::Copy,
             // The first guess of a compare-and-swap loop may be stale.
             _ if self.swapped.contains(&whole_of(op.operand(0))) => AccessKind::Poll,
             _ if is_only_compared(op.result()) && is_in_waiting_loop(op) => AccessKind::Poll,

@@ -53,7 +53,7 @@ impl State {
 
         let (space, shadow, mut in_grid, mut is_written) = if let Some(depth) = touch.depth {
             let is_written = thread.touch_local(depth, bytes as usize, writes);
-            return if is_written || !kind.reads() {
+            return if is_written || !kind.needs_value() {
                 Ok(())
             } else {
                 self.stop(Hazard::Unwritten(element(Space::Local), new))
@@ -88,7 +88,7 @@ impl State {
                 knowledge.leave(address, kind == AccessKind::Store, &mut block.mailboxes, in_grid.take());
             }
         }
-        if !is_written && kind.reads() && self.hazard.is_none() {
+        if !is_written && kind.needs_value() && self.hazard.is_none() {
             self.hazard = Some(Hazard::Unwritten(element(space), new));
         }
         Ok(())

@@ -15,6 +15,8 @@ use super::clock::ThreadId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AccessKind {
     Read,
+    /// A read whose value is only stored again, and so may be undefined.
+    Copy,
     /// A read that expects other threads to change the element.
     Poll,
     Store,
@@ -27,18 +29,19 @@ pub enum AccessKind {
 }
 
 impl AccessKind {
-    pub(crate) const ALL: [Self; 6] = [Self::Read, Self::Poll, Self::Store, Self::Update, Self::Replace, Self::Observe];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Read, Self::Copy, Self::Poll, Self::Store, Self::Update, Self::Replace, Self::Observe];
 
     pub(super) fn layer(self) -> Layer {
         match self {
-            Self::Read | Self::Poll => Layer::Reads,
+            Self::Read | Self::Copy | Self::Poll => Layer::Reads,
             Self::Store => Layer::Stores,
             Self::Update | Self::Replace | Self::Observe => Layer::Atomics,
         }
     }
 
-    pub(super) fn reads(self) -> bool {
-        !matches!(self, Self::Store | Self::Replace)
+    pub(super) fn needs_value(self) -> bool {
+        !matches!(self, Self::Copy | Self::Store | Self::Replace)
     }
 
     pub(super) fn acquires(self) -> bool {

@@ -37,6 +37,10 @@ impl Source {
 
     #[doc(hidden)]
     pub fn from_bytes(name: String, bytes: &[u8]) -> Result<Self, Error> {
+        if bytes.starts_with(b"\x89KDRV") {
+            return Err(Error::new(ErrorKind::Input, format!("`{name}` is an artifact, not source"))
+                .with_help("the `kdrv-runtime` crate launches it; give the command the Python file"));
+        }
         let text = kdrv_frontend::decode(&name, bytes)?;
         Ok(Self::new(name, text))
     }

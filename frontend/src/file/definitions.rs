@@ -34,7 +34,7 @@ impl Definitions {
             };
             let source = Source::parse("-D", &format!("{PRELUDE}_ = ({text}\n)")).map_err(|_| refusal())?;
             let [imports @ .., last] = &source.body[..] else { return Err(refusal()) };
-            let mut reader = Reader::new(source.clone(), Rc::default(), false);
+            let mut reader = Reader::new(source.clone(), Rc::default(), None);
             reader.block(imports);
             match &last.kind {
                 StmtKind::Assign { value, .. } if imports.len() == 3 && !text.trim().is_empty() => {
@@ -51,8 +51,13 @@ impl Definitions {
         self.0.keys().filter_map(|path| path.split('.').next())
     }
 
+    /// As `apply`, for a global of a module, which may also be defined as its attribute.
+    pub(super) fn apply_in(&self, module: Option<&str>, name: &str, value: Object) -> Object {
+        module.into_iter().fold(self.apply(name, value), |value, module| self.apply(&format!("{module}.{name}"), value))
+    }
+
     /// What `name` holds, if the file gives it `value`.
-    pub(super) fn apply(&self, name: &str, value: Object) -> Object {
+    fn apply(&self, name: &str, value: Object) -> Object {
         let below = |(path, value): (&String, &Object)| {
             Some((path.strip_prefix(name)?.strip_prefix('.')?.into(), value.clone()))
         };

@@ -85,7 +85,7 @@ pub struct Reading<'a> {
 pub fn read_functions(file_name: &str, text: &str, reading: Reading<'_>) -> Result<Vec<Kernel>, Diagnostic> {
     let source = Source::parse(file_name, text)?;
     let surroundings = Rc::new(Surroundings::new(reading.folder, Definitions::evaluate(reading.definitions)?));
-    let mut reader = Reader::new(source.clone(), surroundings.clone(), true);
+    let mut reader = Reader::new(source.clone(), surroundings.clone(), None);
     for name in surroundings.definitions.globals() {
         reader.bind(&name.into(), Object::unusable(format!("not defined, and {NOT_RUN}")));
     }
@@ -171,8 +171,8 @@ struct Reader {
     /// That of the code that is being followed.
     source: Arc<Source>,
     surroundings: Rc<Surroundings>,
-    /// Whether this is the file that was asked for. In the others, `-D` only fills in what is unknown.
-    is_main: bool,
+    /// The name of the module, unless this is the file that was asked for.
+    module: Option<String>,
     history: History,
     /// Counts assignments and definitions.
     time: usize,
@@ -186,7 +186,8 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(source: Arc<Source>, surroundings: Rc<Surroundings>, is_main: bool) -> Self {
+    fn new(source: Arc<Source>, surroundings: Rc<Surroundings>, module: Option<String>) -> Self {
+        surroundings.note_changed_attributes(&source);
         let mut volatile = walk::Names::new();
         for def in walk::functions(&source.body) {
             volatile.extend(def.outer_writes());
@@ -194,7 +195,7 @@ impl Reader {
         let history = History::default();
         let (frames, jitted, decorated) = Default::default();
         let mut reader =
-            Self { source, surroundings, is_main, history, time: 0, volatile, frames, calls: 0, jitted, decorated };
+            Self { source, surroundings, module, history, time: 0, volatile, frames, calls: 0, jitted, decorated };
         reader.bind(&"__name__".into(), Object::Str("kernels".into()));
         reader
     }
@@ -224,8 +225,8 @@ impl Reader {
         if self.volatile.contains(name) {
             value = Object::unusable(format!("changed by a function, and {NOT_RUN}"));
         }
-        if self.frames.is_empty() && (self.is_main || matches!(value, Object::Unusable(_))) {
-            value = self.surroundings.definitions.apply(name, value);
+        if self.frames.is_empty() {
+            value = self.surroundings.definitions.apply_in(self.module.as_deref(), name, value);
         }
         self.time += 1;
         match self.frames.last_mut() {

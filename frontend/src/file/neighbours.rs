@@ -10,12 +10,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use kdrv_dialects::Diagnostic;
 
 use super::definitions::Definitions;
-use super::{Globals, Reader};
+use super::{Globals, NOT_RUN, Reader};
 use crate::Function;
 use crate::encoding::decode;
 use crate::object::{Namespace, Object};
 use crate::source::Source;
-use crate::syntax::Name;
+use crate::syntax::{Expr, ExprKind, Name, StmtKind, walk};
 
 const MAX_MODULES: usize = 1000;
 
@@ -28,10 +28,20 @@ pub(super) struct Surroundings {
     /// By their real paths. One that is still being read is an error to use.
     modules: RefCell<HashMap<PathBuf, Result<Arc<Module>, String>>>,
     sources: RefCell<Vec<Arc<Source>>>,
+    changed: Arc<Mutex<walk::Names>>,
+}
+
+/// A module's globals, as other code sees them after its import.
+struct Exported {
+    globals: Globals,
+    module: String,
+    /// The attributes that some file assigns to, on anything that it imports.
+    changed: Arc<Mutex<walk::Names>>,
+    definitions: Definitions,
 }
 
 struct Module {
-    globals: Arc<Globals>,
+    globals: Arc<Exported>,
     /// Those that have been imported.
     submodules: Mutex<BTreeMap<Name, Object>>,
 }
@@ -44,6 +54,26 @@ impl Surroundings {
             absolute.iter().flat_map(|folder| folder.ancestors()).take_while(|it| it.join("__init__.py").is_file());
         let roots = folder.into_iter().chain(packages.last().and_then(Path::parent)).map(PathBuf::from).collect();
         Self { roots, definitions, ..Self::default() }
+    }
+
+    /// Notes each `NAME` of a `module.NAME = value`, wherever in the file that is.
+    pub(super) fn note_changed_attributes(&self, source: &Source) {
+        let functions = walk::functions(&source.body);
+        let blocks = || functions.iter().map(|def| &def.body[..]).chain([&source.body[..]]);
+        let imports = blocks().flat_map(walk::statements).flat_map(|stmt| match &stmt.kind {
+            StmtKind::Import(imports) => &imports[..],
+            _ => &[],
+        });
+        let imported: walk::Names = imports.map(|import| import.name.clone()).collect();
+        for target in blocks().flat_map(walk::statements).flat_map(|stmt| stmt.targets()).flat_map(Expr::target_leaves)
+        {
+            let ExprKind::Attribute(parent, name) = &target.kind else { continue };
+            let mut roots = walk::Names::new();
+            parent.reads(&mut roots);
+            if roots.iter().any(|root| imported.contains(root)) {
+                self.changed.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone());
+            }
+        }
     }
 
     /// Whether the file, or a module that it has imported, has this word.
@@ -107,9 +137,16 @@ impl Surroundings {
         let bytes = file.map(fs::read).transpose().map_err(|why| Diagnostic::new(format!("`{name}`: {why}")))?;
         let source = Source::parse(&name, &decode(&name, &bytes.unwrap_or_default())?)?;
         self.sources.borrow_mut().push(source.clone());
-        let mut reader = Reader::new(source.clone(), self.clone(), false);
+        let module = place.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut reader = Reader::new(source.clone(), self.clone(), Some(module.clone()));
         reader.block(&source.body);
-        let globals = Arc::new(Globals { history: Arc::new(reader.history), time: reader.time });
+        let globals = Globals { history: Arc::new(reader.history), time: reader.time };
+        let globals = Arc::new(Exported {
+            globals,
+            module,
+            changed: self.changed.clone(),
+            definitions: self.definitions.clone(),
+        });
         Ok(Arc::new(Module { globals, submodules: Mutex::default() }))
     }
 }
@@ -122,13 +159,31 @@ fn exists(place: &Path) -> bool {
     file_of(place).is_some() || place.is_dir()
 }
 
+impl Exported {
+    fn own(&self, name: &str) -> Option<Object> {
+        let value = self.globals.history.own(name, self.globals.time)?;
+        if !self.changed.lock().unwrap_or_else(PoisonError::into_inner).contains(name) {
+            return Some(value);
+        }
+        let unknown = Object::unusable(format!("assigned from outside its module, and {NOT_RUN}"));
+        Some(self.definitions.apply_in(Some(&self.module), name, unknown))
+    }
+}
+
+impl Namespace for Exported {
+    fn lookup(&self, name: &str) -> Option<Object> {
+        self.own(name).or_else(|| self.globals.lookup(name))
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.globals.names()
+    }
+}
+
 impl Module {
     /// Its functions leave with its globals, which within it they take from their callers.
     fn own(&self, name: &str) -> Option<Object> {
-        self.globals
-            .history
-            .own(name, self.globals.time)
-            .map(|object| object.with_globals(&(self.globals.clone() as _)))
+        self.globals.own(name).map(|object| object.with_globals(&(self.globals.clone() as _)))
     }
 }
 

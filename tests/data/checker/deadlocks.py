@@ -1,6 +1,6 @@
 """Kernels that never end. They take the arguments of those in faults.py."""
 
-from kdrv import cuda
+from kdrv import cuda, int32
 
 
 @cuda.jit
@@ -50,3 +50,21 @@ def lock_held_across_a_barrier(out, grid, flags, fresh, repaired):
 def block_that_polls_together(out, grid, flags, fresh, repaired):
     while cuda.syncthreads_or(cuda.atomic.add(flags, 0, 0)) == 0:
         cuda.threadfence()
+
+
+@cuda.jit
+def one_thread_polls_for_its_block(out, grid, flags, fresh, repaired):
+    seen = cuda.shared.array(1, int32)
+    while True:
+        if cuda.threadIdx.x == 0:
+            seen[0] = cuda.atomic.add(flags, 0, 0)
+        cuda.syncthreads()
+        if seen[0]:
+            break
+        cuda.syncthreads()
+
+
+@cuda.jit
+def warp_that_polls_together(out, grid, flags, fresh, repaired):
+    while not cuda.any_sync(0xFFFFFFFF, cuda.atomic.add(flags, 0, 0) != 0):
+        cuda.syncwarp()

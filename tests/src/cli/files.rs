@@ -139,3 +139,24 @@ fn a_value_that_needs_a_run_is_named_and_can_be_given() {
     let importer = format!("{HEAD}from helpers import OFFSET, scaled\n{KERNEL}");
     check(&[("k.py", importer.as_bytes()), ("helpers.py", unknown.as_bytes())], "k.py -D FACTOR=3");
 }
+
+#[test]
+fn what_a_file_assigns_on_a_module_is_not_taken_from_that_module() {
+    let (helpers, folder) = (HELPERS.replace("= 3", "= 9").replace("FACTOR + 4", "7"), Folder::new());
+    for change in ["helpers.FACTOR = 3", "def set_up():\n    helpers.FACTOR = 3\nset_up()"] {
+        let text = format!("{HEAD}import helpers\n{change}\nfrom helpers import OFFSET, scaled\n{KERNEL}");
+        folder.write("k.py", &text);
+        folder.write("helpers.py", &helpers);
+        folder.fails("k.py", 1, "assigned from outside its module");
+        check(&[("k.py", text.as_bytes()), ("helpers.py", helpers.as_bytes())], "k.py -D FACTOR=3");
+    }
+    let text = format!("{HEAD}from helpers import OFFSET, scaled\n{KERNEL}");
+    check(&[("k.py", text.as_bytes()), ("helpers.py", helpers.as_bytes())], "k.py -D helpers.FACTOR=3");
+}
+
+#[test]
+fn an_artifact_is_not_taken_for_source() {
+    let folder = Folder::new();
+    folder.succeeds("saxpy.py --emit artifact -o saxpy.kdrv");
+    folder.fails("saxpy.kdrv", 1, "`saxpy.kdrv` is an artifact");
+}

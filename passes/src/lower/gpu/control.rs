@@ -47,8 +47,10 @@ impl<'m> Lowering<'_, 'm> {
             self.poll(new_body, op);
         }
         self.tick(new_body);
+        // Its place then stands for the thread's whole state. An outer loop that comes back to it would never repeat so.
+        let is_marked = spin.is_some_and(|spin| spin.counts || !op.ancestors().any(Op::is_loop));
         let mark = |is_inside: i64| {
-            if spin.as_ref().is_some_and(|spin| spin.counts) {
+            if is_marked {
                 b.native("spin", &[b.literal(I32, is_inside)], &[]);
             }
         };

@@ -116,7 +116,7 @@ impl Hazard {
             Hazard::AbsentLane(waiter, other, mask) => (
                 format!("the mask {mask:#010x} of a warp operation names lane {}, which never arrives", other.lane()),
                 vec![words.step(waiter, "waits for it"), words.absent(other, Absence::WentPast)],
-                "move the operation out of the branch, or take its mask from `cuda.ballot_sync` before the branch",
+                "move the operation out of the branch, or name only the lanes that take the branch",
             ),
             Hazard::CallerOutsideMask(caller, mask) => (
                 format!("the mask {mask:#010x} of a warp operation leaves out its caller, lane {}", caller.lane()),

@@ -59,8 +59,10 @@ pub struct Thread {
     polls: u32,
     /// How often it has entered or left a loop whose turns depend on memory alone. It is odd inside one.
     spins: u32,
-    /// Counted only if the whole block runs in this one thread.
-    ticks: Option<u32>,
+    /// Counted only if the whole block runs in this one thread. It is no `Option`, since optimised code would count in
+    /// the unused bytes of a `None`, and a waiting thread's stack would then never repeat.
+    ticks: u32,
+    runs_block: bool,
     /// The loop in which it last polled.
     pub(super) poll_site: u32,
 }
@@ -125,7 +127,8 @@ impl Thread {
             stack: 0..0,
             polls: 0,
             spins: 0,
-            ticks: None,
+            ticks: 0,
+            runs_block: false,
             poll_site: u32::MAX,
         }
     }
@@ -195,7 +198,7 @@ impl Thread {
     /// Runs each thread of the block to its end in turn, until one fails.
     pub(super) fn run_block(&mut self) {
         let [width, height, depth] = self.block_dim;
-        self.ticks = Some(0);
+        self.runs_block = true;
         for z in 0..depth {
             for y in 0..height {
                 for x in 0..width {
@@ -234,8 +237,8 @@ impl Thread {
         if interrupted.load(Ordering::Relaxed) || checker.as_ref().is_some_and(|checker| checker.tick().is_err()) {
             self.stop();
         }
-        self.ticks = self.ticks.map(|ticks| (ticks + 1) % TICKS_PER_TURN);
-        if self.ticks == Some(0) {
+        self.ticks = (self.ticks + u32::from(self.runs_block)) % TICKS_PER_TURN;
+        if self.runs_block && self.ticks == 0 {
             self.wait(Wait::Poll { site: u32::MAX });
         }
     }

@@ -39,6 +39,7 @@ impl<'m> Unit<'m> {
         expand_all(kernel.op);
         let top = self.top.at(kernel.op.location());
         let (prologue, body) = (top.nested(&[]), top.nested(&[]));
+        let swapped = if self.checks == Checks::Hazards { watch::swapped_arrays(kernel.op) } else { Vec::new() };
         let mut lowering = Lowering {
             unit: self,
             kernel,
@@ -48,7 +49,7 @@ impl<'m> Unit<'m> {
             local_bytes: 0,
             may_lose_threads: OnceCell::new(),
             watch_slots: HashMap::new(),
-            swapped: watch::swapped_arrays(kernel.op),
+            swapped,
         };
         let promises =
             kernel.body().arguments().into_iter().flat_map(|parameter| lowering.parameter(parameter)).collect();

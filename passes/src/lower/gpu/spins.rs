@@ -26,9 +26,10 @@ impl Spin {
         let is_common = |array| {
             kernel.is_argument(array) || matches!(whole_of(array).view(), View::Alloc(Space::Shared | Space::Dynamic))
         };
+        let observes = observes_others(op);
         let hides_state = |inner: &Op<'m>| match inner.view() {
             // With nothing to observe, a loop that stores is working through memory of its own.
-            View::Store(array) => !is_common(array) || !observes_others(op),
+            View::Store(array) => !is_common(array) || !observes,
             View::Call | View::While | View::For { .. } => true,
             _ => inner.name() == "simt.atomic" && !is_common(inner.operand(0)),
         };

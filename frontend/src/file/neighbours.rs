@@ -190,13 +190,13 @@ impl Module {
 impl Object {
     /// It as another module sees it, if `globals` are those of its own.
     pub(super) fn with_globals(self, globals: &Arc<dyn Namespace>) -> Object {
+        let each = |items: &[Object]| items.iter().map(|item| item.clone().with_globals(globals)).collect();
         match self {
             Object::Function(function) if function.globals.is_none() => {
                 Object::Function(Arc::new(Function { globals: Some(globals.clone()), ..Function::clone(&function) }))
             }
-            Object::Tuple(items) => {
-                Object::Tuple(items.iter().map(|item| item.clone().with_globals(globals)).collect())
-            }
+            Object::Tuple(items) => Object::Tuple(each(&items)),
+            Object::Collection(items) => Object::Collection(each(&items)),
             other => other,
         }
     }

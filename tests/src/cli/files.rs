@@ -97,6 +97,15 @@ fn a_factory_next_door_keeps_its_own_globals() {
 }
 
 #[test]
+fn a_function_in_a_tuple_or_a_list_next_door_keeps_its_own_globals() {
+    let text = format!("{HELPERS}import helpers\nFACTOR = 99\nscaled = (*helpers.ALL,)[0]\n{KERNEL}");
+    for all in ["(scaled,)", "[scaled]"] {
+        let helpers = format!("{HELPERS}ALL = {all}\n");
+        check(&[("k.py", text.as_bytes()), ("helpers.py", helpers.as_bytes())], "k.py");
+    }
+}
+
+#[test]
 fn a_fused_function_may_call_one_next_door() {
     let folder = Folder::new();
     folder.write("shapes.py", "GAIN = 3\ndef gain(x):\n    return x * GAIN\ndef twice(x):\n    return gain(gain(x))\n");

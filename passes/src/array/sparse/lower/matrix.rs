@@ -110,9 +110,17 @@ impl<'k, 'm> Matrix<'k, 'm> {
         })
     }
 
-    /// The row of one position. Each step waits for memory that no cache has, so it makes few steps of many loads.
+    /// The row of one position, or else of the last entry. Each step waits for memory, so it makes few steps of many loads.
+    ///
+    /// It first tries the row that equal rows would give. Where that fails, the tries of all threads have at least brought
+    /// the offsets into the cache at once, and not a step at a time.
     pub fn row_of(self, b: Builder<'m>, position: Value<'m>) -> Value<'m> {
         let (rows, types) = (self.extent(b, 0), [Scalar::I64.into(); 2]);
+        let guess = b.clamped(b.div_mod(position, b.div_mod(self.room(b), rows).0).0, rows).0;
+        let (start, end) = self.span(b, guess);
+        let position = b.clamped(position, self.offset(b, rows)).0;
+        let is_found = b.and(b.cmp(Predicate::Le, start, position), b.cmp(Predicate::Lt, position, end));
+        let range = [b.select(is_found, b.i64(1), rows), b.select(is_found, guess, b.i64(0))];
         let (test, body) = (b.nested(&types), b.nested(&types));
         let (tested, carried) = (test.block().arguments(), body.block().arguments());
         let goes_on = test.cmp(Predicate::Gt, tested[0], test.i64(1));
@@ -122,7 +130,7 @@ impl<'k, 'm> Matrix<'k, 'm> {
             let start = body.cast(body.load(self.offsets(), &[row]), Scalar::I64);
             body.select(body.cmp(Predicate::Le, start, position), row, found)
         });
-        b.while_(&[rows, b.i64(0)], (test.block(), &tested), goes_on, (body.block(), &[part, found]))[1]
+        b.while_(&range, (test.block(), &tested), goes_on, (body.block(), &[part, found]))[1]
     }
 
     /// The position that a cell has or would have, and whether it is stored.

@@ -105,9 +105,10 @@ pub fn finish<'m>(pass: &Pass<'_, 'm>, gathered: &[ByRow<'_, 'm>]) {
     for ByRow { root, ends, tails } in gathered {
         let monoid = root.monoid();
         let tail = |b, tile, layer| load_state(b, &tails.arrays(&kernel), &pass.slot(&kernel, b, tile, layer));
+        // It comes first, so that its load is in flight with those of the tails.
+        let last = b.if_else(has_end, |b| load_state(b, &ends.arrays(&kernel), &[output]), |b| monoid.identity(b));
         let tails = combine_tails(b, monoid, [first_tile, b.select(inside, last_tile, first_tile), layer], tail);
-        let with_end = |b| monoid.combine(b, &tails, &load_state(b, &ends.arrays(&kernel), &[output]));
-        let state = b.if_else(has_end, with_end, |_| tails.clone());
+        let state = choose(b, has_end, &monoid.combine(b, &tails, &last), &tails);
         let first_missing = |b: Builder<'m>| {
             matrix.leading(b, b.sub(end, start), |b, column| {
                 b.cmp(Predicate::Eq, b.cast(b.load(matrix.columns(), &[b.add(start, column)]), Scalar::I64), column)

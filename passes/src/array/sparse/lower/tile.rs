@@ -174,8 +174,7 @@ impl<'k, 'm> Tile<'k, 'm> {
             let summary = format!("finds the row of every {TILE}th entry of {}", name_of(lowering, value));
             for_each(lowering, self.op, count, summary, |kernel, b, tile| {
                 let matrix = Matrix::new(kernel, value);
-                let position = b.clamped(b.mul(tile, b.count_of(TILE)), matrix.count(b)).0;
-                let row = matrix.row_of(b, position);
+                let row = matrix.row_of(b, b.mul(tile, b.count_of(TILE)));
                 b.store(b.cast(row, matrix.word), kernel.array(parts[FIRST_ROWS].clone(), matrix.word, 1), &[tile]);
             });
             lowering.put(value, parts.clone());

@@ -26,11 +26,12 @@ def large(width, reach=None, entries=2_200_000):
         [(IN_ROW,)],
         [(3001,)],
         [(1 << 18,)],
+        [(1 << 19, None, 4_300_000)],
         [((1 << 19) + 1, None, 4_300_000)],
         [(50_000, 100)],
         [(50_000, 100, 1_100_000), (50_000, None, 1_100_000)],
     ],
-    ids=["dense", "narrow", "full shelves", "most shelves", "banded", "half banded"],
+    ids=["dense", "narrow", "full shelves", "more shelves", "most shelves", "banded", "half banded"],
 )
 def test_whole_numbers_add_up_exactly(parts):
     x = sp.vstack([large(*part) for part in parts], format="csr")

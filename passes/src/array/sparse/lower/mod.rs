@@ -11,6 +11,7 @@ mod fixed_point;
 mod matrix;
 mod patterns;
 mod rows;
+mod shelves;
 mod staging;
 mod tile;
 mod whole;

@@ -27,11 +27,11 @@ const MAX_TUNED_VARIANTS: usize = 16;
 pub struct Kernel {
     recipe: Arc<Recipe>,
     linkage: Arc<Linkage>,
-    variants: RwLock<Vec<Arc<Variant>>>,
+    variants: Arc<RwLock<Vec<Arc<Variant>>>>,
     /// Held while compiling, so that threads which miss together compile once, and hits never wait.
-    compiling: Mutex<()>,
+    compiling: Arc<Mutex<()>>,
     /// The first launch of each class on `sim`, where one variant runs them all.
-    simulated: Mutex<Vec<(Facts, LaunchConfig)>>,
+    simulated: Arc<Mutex<Vec<(Facts, LaunchConfig)>>>,
 }
 
 enum Lookup {
@@ -43,19 +43,25 @@ impl Kernel {
     pub(crate) fn new(compiler: &Compiler, mut unit: Unit, source: Option<Source>) -> Result<Self, Error> {
         let linkage = std::mem::take(&mut unit.linkages).into_values().next().unwrap_or_default().into();
         let recipe = Arc::new(Recipe::new(compiler, unit, source)?);
-        Ok(Self {
-            recipe,
-            linkage,
-            variants: RwLock::default(),
-            compiling: Mutex::default(),
-            simulated: Mutex::default(),
-        })
+        Ok(Self { recipe, linkage, variants: Arc::default(), compiling: Arc::default(), simulated: Arc::default() })
     }
 
     /// The kernel with this foreign code, in place of any that its source names.
     #[doc(hidden)]
     pub fn linked_with(self, linkage: impl Into<Arc<Linkage>>) -> Self {
-        Self { linkage: linkage.into(), variants: RwLock::default(), ..self }
+        Self { linkage: linkage.into(), variants: Arc::default(), ..self }
+    }
+
+    /// The same kernel, with which it shares every variant.
+    pub(crate) fn twin(&self) -> Self {
+        let Self { recipe, linkage, variants, compiling, simulated } = self;
+        Self {
+            recipe: recipe.clone(),
+            linkage: linkage.clone(),
+            variants: variants.clone(),
+            compiling: compiling.clone(),
+            simulated: simulated.clone(),
+        }
     }
 
     /// Its name in the source.

@@ -1,6 +1,11 @@
 //! A plan with its kernels.
 
-use std::{fmt, sync::Arc, thread};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    sync::Arc,
+    thread,
+};
 
 use kdrv_runtime::{
     Arg, Device, Interrupt, Stream,
@@ -50,7 +55,13 @@ impl Program {
             }
             Ok(Kernel::new(compiler, unit, source.cloned())?.linked_with(linkage.clone()))
         };
-        let kernels = plan.steps.iter().map(|step| kernel(&step.kernel)).collect::<Result<_, Error>>()?;
+        let mut distinct = HashMap::new();
+        for step in &plan.steps {
+            if !distinct.contains_key(&step.kernel) {
+                distinct.insert(&step.kernel, kernel(&step.kernel)?);
+            }
+        }
+        let kernels = plan.steps.iter().map(|step| distinct[&step.kernel].twin()).collect();
         Ok(Self { plan, kernels, unfused: lowered.unfused.clone() })
     }
 
@@ -87,7 +98,10 @@ impl Program {
             let (step, config, held) = &call.launches[position];
             self.kernels[*step].select(device, *config, &as_args(held))
         };
-        let missing: Vec<_> = (0..known.len()).filter(|&position| known[position].is_none()).collect();
+        let mut names = HashSet::new();
+        let is_first_miss =
+            |&at: &usize| known[at].is_none() && names.insert(&self.plan.steps[call.launches[at].0].kernel);
+        let missing: Vec<_> = (0..known.len()).filter(is_first_miss).collect();
         if let [_, others @ ..] = &missing[..] {
             // Whatever fails here fails again below, where it is reported.
             thread::scope(|scope| {

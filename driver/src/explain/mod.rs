@@ -8,7 +8,10 @@ mod report;
 mod resources;
 mod words;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kdrv_dialects::{Entry, Span};
 use kdrv_runtime::{Device, DeviceKind, Facts, LaunchConfig, LaunchShape, plan::Step};
@@ -167,7 +170,7 @@ impl Subject<'_> {
 }
 
 impl Program {
-    /// Explains the kernel of each step, for a large grid and the usual arrays.
+    /// Explains each kernel of the steps once, for a large grid and the usual arrays.
     pub(crate) fn explain_steps(&self, device: Option<&Device>) -> Result<Vec<Explanation>, Error> {
         let explain = |(kernel, step): (&Kernel, &Step)| {
             let launch = Launch { block: Some([step.threads, 1, 1]), ..Launch::default() };
@@ -178,7 +181,13 @@ impl Program {
                 .push("A step is shown for a large grid and the usual arrays, with no dynamic shared memory.");
             Ok(explanation)
         };
-        self.kernels().iter().zip(&self.plan().steps).map(explain).collect()
+        let mut names = BTreeSet::new();
+        self.kernels()
+            .iter()
+            .zip(&self.plan().steps)
+            .filter(|(_, step)| names.insert(&step.kernel))
+            .map(explain)
+            .collect()
     }
 }
 

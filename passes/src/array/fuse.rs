@@ -11,6 +11,7 @@ use kdrv_dialects::{Attr, Builder, Op, Value, ValueMap};
 
 use super::geometry::Geometry;
 use super::nest::{Nest, Scope, is_cellwise, is_dense_work};
+use super::saving::Saving;
 use super::shapes::Shapes;
 use crate::Result;
 
@@ -18,6 +19,13 @@ enum Group<'m> {
     Pass(Nest<'m>),
     /// An op that has a lowering of its own, and reads and writes only memory.
     Apart(Op<'m>),
+}
+
+struct Grouping<'a, 'm> {
+    shapes: &'a Shapes<'m>,
+    merge: bool,
+    groups: Vec<Group<'m>>,
+    saving: Saving<'m>,
 }
 
 /// Unless `merge`, each op gets a pass of its own. A function whose example has shapes that do not match is left alone.
@@ -29,9 +37,9 @@ pub fn fuse_arrays(function: Op<'_>, merge: bool) -> Result {
         settle(&shapes, function);
         super::sparse::gather_sparse_work(function)?;
         let shapes = Shapes::of(function)?;
-        let is_inline = |op| merge && is_cellwise(&shapes, op);
-        let scope = Scope { shapes: &shapes, is_inline: &is_inline };
-        rewrite(&scope, function, &group(&scope, function, merge));
+        let mut grouping = Grouping { shapes: &shapes, merge, groups: Vec::new(), saving: Saving::default() };
+        grouping.group(function);
+        rewrite(&grouping, function);
     }
     Ok(())
 }
@@ -80,36 +88,57 @@ fn origin<'m>(shapes: &Shapes<'m>, value: Value<'m>, axis: usize) -> Option<(Val
     }
 }
 
-fn group<'m>(scope: &Scope<'_, 'm>, function: Op<'m>, merge: bool) -> Vec<Group<'m>> {
-    let (mut groups, mut made_in) = (Vec::new(), HashMap::<Value<'m>, usize>::new());
-    for op in function.body().body() {
-        let is_read_whole =
-            |value: &Value<'m>| value.users().into_iter().any(|user| !is_top_level_work(function, user));
-        if op.name() == "array.extent" || (scope.is_inline)(op) && !op.results().iter().any(is_read_whole) {
-            continue;
-        }
-        let position = if is_dense_work(op) {
-            let first = scope.trace(op).1.iter().filter_map(|leaf| made_in.get(&leaf.value)).max().map_or(0, |&at| at);
-            let joined = |position: usize| {
-                let Group::Pass(nest) = &groups[position] else { return None };
-                Some((position, scope.join(nest, op).filter(|nest| Geometry::of(scope.shapes, nest).is_some())?))
-            };
-            let found = (first..groups.len()).filter(|_| merge).find_map(joined);
-            let (position, nest) = found.unwrap_or_else(|| (groups.len(), scope.open(op)));
-            let root = &nest.roots[nest.roots.len() - 1];
-            scope.shapes.set_order(root.output.value, nest.order_of(scope.shapes, root));
-            groups.splice(position..groups.len().min(position + 1), [Group::Pass(nest)]);
-            position
-        } else {
-            groups.push(Group::Apart(op));
-            groups.len() - 1
-        };
-        made_in.extend(op.results().into_iter().map(|result| (result, position)));
-        // An extent is known from the start, but its op must follow the array that it names.
-        let extents = op.results().into_iter().flat_map(Value::users).filter(|user| user.name() == "array.extent");
-        made_in.extend(extents.map(|extent| (extent.result(), position)));
+impl<'m> Grouping<'_, 'm> {
+    /// Looks at the function as the pass at `position` does.
+    fn in_scope<T>(&self, position: usize, look: impl FnOnce(&Scope<'_, 'm>) -> T) -> T {
+        let is_inline = |op| self.merge && is_cellwise(self.shapes, op) && !self.saving.is_stored_before(op, position);
+        look(&Scope { shapes: self.shapes, is_inline: &is_inline })
     }
-    groups
+
+    fn group(&mut self, function: Op<'m>) {
+        let mut made_in = HashMap::<Value<'m>, usize>::new();
+        for op in function.body().body().into_iter().filter(|op| op.name() != "array.extent") {
+            let is_inline = self.merge && is_cellwise(self.shapes, op);
+            if is_inline {
+                self.saving.follow(op);
+            }
+            let is_stored = !is_inline || self.in_scope(self.groups.len(), |scope| self.saving.pays(scope, op));
+            if !is_stored && op.result().users().into_iter().all(|user| is_top_level_work(function, user)) {
+                continue;
+            }
+            let position = if is_dense_work(op) {
+                self.place(op, &made_in)
+            } else {
+                self.groups.push(Group::Apart(op));
+                self.groups.len() - 1
+            };
+            if is_stored {
+                self.saving.store(op, position);
+            }
+            made_in.extend(op.results().into_iter().map(|result| (result, position)));
+            // An extent is known from the start, but its op must follow the array that it names.
+            let users = op.results().into_iter().flat_map(Value::users);
+            made_in.extend(users.filter(|user| user.name() == "array.extent").map(|user| (user.result(), position)));
+        }
+    }
+
+    /// Makes the op a root of a pass, and gives that one's position.
+    fn place(&mut self, op: Op<'m>, made_in: &HashMap<Value<'m>, usize>) -> usize {
+        let (shapes, end) = (self.shapes, self.groups.len());
+        let leaves = self.in_scope(end, |scope| scope.trace(op).1);
+        let first = leaves.iter().filter_map(|leaf| made_in.get(&leaf.value)).max().map_or(0, |&at| at);
+        let joined = |position: usize| {
+            let Group::Pass(nest) = &self.groups[position] else { return None };
+            let nest = self.in_scope(position, |scope| scope.join(nest, op))?;
+            Geometry::of(shapes, &nest).map(|_| (position, nest))
+        };
+        let found = (first..end).filter(|_| self.merge).find_map(joined);
+        let (position, nest) = found.unwrap_or_else(|| (end, self.in_scope(end, |scope| scope.open(op))));
+        let root = &nest.roots[nest.roots.len() - 1];
+        shapes.set_order(root.output.value, nest.order_of(shapes, root));
+        self.groups.splice(position..end.min(position + 1), [Group::Pass(nest)]);
+        position
+    }
 }
 
 fn is_top_level_work<'m>(function: Op<'m>, op: Op<'m>) -> bool {
@@ -117,12 +146,16 @@ fn is_top_level_work<'m>(function: Op<'m>, op: Op<'m>) -> bool {
 }
 
 /// Builds the body again, group by group.
-fn rewrite<'m>(scope: &Scope<'_, 'm>, function: Op<'m>, groups: &[Group<'m>]) {
+fn rewrite<'m>(grouping: &Grouping<'_, 'm>, function: Op<'m>) {
     let (old, Some(end)) = (function.body().body(), function.body().terminator()) else { return };
     let mut needed: HashSet<Value<'m>> = end.operands().into_iter().collect();
-    for group in groups {
+    for group in &grouping.groups {
         match group {
-            Group::Pass(nest) => needed.extend(nest.reads.iter().map(|read| read.value)),
+            Group::Pass(nest) => {
+                // A map stays a root only by being a result, and the pass was planned with it as one.
+                let maps = nest.roots.iter().filter(|root| is_cellwise(grouping.shapes, root.op));
+                needed.extend(nest.reads.iter().map(|read| read.value).chain(maps.map(|root| root.op.result())));
+            }
             Group::Apart(op) => needed.extend(op.walk().into_iter().flat_map(Op::operands)),
         }
     }
@@ -132,14 +165,15 @@ fn rewrite<'m>(scope: &Scope<'_, 'm>, function: Op<'m>, groups: &[Group<'m>]) {
         extents.for_each(|&extent| _ = b.copy(extent, stored));
     };
     copy_extents(&function.body().arguments(), &mut stored);
-    for group in groups {
+    for (position, group) in grouping.groups.iter().enumerate() {
         match group {
             Group::Apart(op) => {
                 b.copy(*op, &mut stored);
                 copy_extents(&op.results(), &mut stored);
             }
             Group::Pass(nest) => {
-                let (members, inner, mut local) = (members(scope, nest), b.nested(&[]), stored.clone());
+                let members = grouping.in_scope(position, |scope| members(scope, nest));
+                let (inner, mut local) = (b.nested(&[]), stored.clone());
                 old.iter().filter(|op| members.contains(op)).for_each(|&op| _ = inner.copy(op, &mut local));
                 let results = nest.roots.iter().flat_map(|root| root.op.results());
                 let kept: Vec<_> = results.filter(|result| needed.contains(result)).collect();

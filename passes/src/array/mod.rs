@@ -8,6 +8,7 @@ mod geometry;
 mod gufunc;
 mod lower;
 mod nest;
+mod saving;
 mod shapes;
 mod sparse;
 

@@ -42,8 +42,8 @@ impl<'a, 'm> Partials<'a, 'm> {
         indices: [Value<'m>; 2],
     ) {
         if self.buffers.iter().all(|(known, _)| *known != root) {
-            let shape = vec![self.pass.geometry.size(self.vars()).times(self.parts.clone())];
-            let buffer = |part: &Value<'m>| (self.pass.lowering.buffer(part.element(), shape.clone()), part.element());
+            let count = self.pass.geometry.size(self.vars()).times(self.parts.clone());
+            let buffer = |part: &Value<'m>| (self.pass.lowering.scratch(part.element(), count.clone()), part.element());
             self.buffers.push((root, state.iter().map(buffer).collect()));
         }
         store_state(b, state, &self.arrays(kernel, root), &[self.index(kernel, b, indices)]);

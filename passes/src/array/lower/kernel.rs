@@ -81,7 +81,7 @@ impl<'l, 'm> Kernel<'l, 'm> {
         self.b.cast(self.b.index(kind, 0), Scalar::I64)
     }
 
-    /// Adds the kernel to the module, and its launch to the plan.
+    /// Adds its launch to the plan, and the kernel to the module unless an earlier one is the same.
     pub fn launch(self, Launch { blocks, threads, shared, is_plain, carveout, summary }: Launch) {
         let (function, mut plan) = (self.lowering.function, self.lowering.plan.borrow_mut());
         let symbol = format!("{}_step{}", function.symbol().unwrap_or_default(), plan.steps.len() + 1);
@@ -103,7 +103,17 @@ impl<'l, 'm> Kernel<'l, 'm> {
         if self.lowering.entry.is_checked && !is_plain {
             kernel.set_attr(DISCARDS_READS, &Attr::Unit);
         }
-        plan.steps.push(Step { kernel: symbol, blocks, threads: threads as u32, shared, operands, summary });
+        // A message may name an array that the user gave. The other names differ from turn to turn.
+        let named = entry.parameters.iter().zip(&entry.signature.args).zip(&operands);
+        let given = named.filter(|((_, ty), operand)| matches!(ty, ArgType::Array(_)) && is_argument(operand));
+        let manner =
+            Entry { name: String::new(), parameters: given.map(|((name, _), _)| name.clone()).collect(), ..entry };
+        let first = self.lowering.twins.borrow_mut().first(manner, kernel);
+        if first != kernel {
+            kernel.erase();
+        }
+        let kernel = first.symbol().unwrap_or(symbol);
+        plan.steps.push(Step { kernel, blocks, threads: threads as u32, shared, operands, summary });
     }
 }
 
@@ -113,5 +123,12 @@ fn name_of(operand: &Operand, arguments: &[String]) -> String {
         Operand::Buffer(position) => format!("buffer {}", position + 1),
         Operand::Size(size) => Spelt(size, arguments).to_string(),
         Operand::View(whole, _) => name_of(whole, arguments),
+    }
+}
+
+fn is_argument(operand: &Operand) -> bool {
+    match operand {
+        Operand::View(whole, _) => is_argument(whole),
+        _ => matches!(operand, Operand::Argument(_)),
     }
 }

@@ -5,11 +5,13 @@ mod finish;
 pub(super) mod kernel;
 pub(super) mod monoid;
 mod pass;
+mod reuse;
 mod scan;
 mod streamed;
 mod sweep;
 pub(super) mod threads;
 mod tiled;
+mod twins;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -17,6 +19,8 @@ use std::collections::HashMap;
 use kdrv_dialects::{ArrayEntry, Module, Op, Scalar, Value};
 use kdrv_runtime::plan::{Buffer, Operand, Order, Plan, Size};
 
+use self::reuse::Reuse;
+use self::twins::Twins;
 use super::fuse::fuse_arrays;
 use super::shapes::{Shapes, flat_signature, parameters};
 use crate::Result;
@@ -29,6 +33,8 @@ pub struct Lowering<'m> {
     plan: RefCell<Plan>,
     /// Where each value outside the passes is: one operand, or four for a sparse matrix.
     places: RefCell<HashMap<Value<'m>, Vec<Operand>>>,
+    reuse: RefCell<Reuse<'m>>,
+    twins: RefCell<Twins<'m>>,
 }
 
 /// Replaces each function by its kernels. A plan for shapes that do not match has only the checks that say so.
@@ -43,7 +49,9 @@ pub fn lower_arrays(module: &mut Module) -> Result<Vec<Plan>> {
 fn lower(function: Op<'_>) -> Result<Plan> {
     let ((signature, names), entry) = (flat_signature(function)?, function.array_entry()?);
     let plan = RefCell::new(Plan { name: entry.name.clone(), signature, parameters: names, ..Plan::default() });
-    let lowering = Lowering { function, entry, shapes: Shapes::of(function)?, plan, places: RefCell::default() };
+    let (shapes, reuse) = (Shapes::of(function)?, RefCell::new(Reuse::of(function)));
+    let lowering =
+        Lowering { function, entry, shapes, plan, places: RefCell::default(), reuse, twins: RefCell::default() };
     let mut firsts: Vec<_> = parameters(function).collect();
     let mut end = lowering.plan.borrow().parameters.len();
     while let Some((argument, first)) = firsts.pop() {
@@ -78,6 +86,7 @@ impl<'m> Lowering<'m> {
             name if super::sparse::is_sparse_op(name) => super::sparse::lower(self, op)?,
             other => return Err(op.location().error(format!("`{other}` has no lowering"))),
         }
+        self.reuse.borrow_mut().advance();
         Ok(())
     }
 
@@ -94,25 +103,37 @@ impl<'m> Lowering<'m> {
         self.places.borrow_mut().insert(value, parts);
     }
 
+    /// A buffer that lasts to the end of the call.
     pub fn buffer(&self, element: Scalar, shape: Vec<Size>) -> Operand {
-        self.add_buffer(Buffer { element, shape, stays_zero: false })
+        self.lend(Buffer { element, shape, stays_zero: false }, None)
     }
 
-    /// A buffer that starts as zeros, and that the kernels must leave so.
+    /// A buffer for the kernels of the op that is being lowered.
+    pub fn scratch(&self, element: Scalar, count: Size) -> Operand {
+        let current = self.reuse.borrow().current;
+        self.lend(Buffer { element, shape: vec![count], stays_zero: false }, Some(current))
+    }
+
+    /// The same, but it starts as zeros, and they must leave it so.
     pub fn zeros(&self, element: Scalar, count: Size) -> Operand {
-        self.add_buffer(Buffer { element, shape: vec![count], stays_zero: true })
+        let current = self.reuse.borrow().current;
+        self.lend(Buffer { element, shape: vec![count], stays_zero: true }, Some(current))
     }
 
-    fn add_buffer(&self, buffer: Buffer) -> Operand {
-        let buffers = &mut self.plan.borrow_mut().buffers;
-        buffers.push(buffer);
-        Operand::Buffer(buffers.len() - 1)
+    fn lend(&self, wanted: Buffer, last: Option<usize>) -> Operand {
+        self.reuse.borrow_mut().lend(wanted, last, |new| {
+            let buffers = &mut self.plan.borrow_mut().buffers;
+            buffers.push(new);
+            Operand::Buffer(buffers.len() - 1)
+        })
     }
 
-    /// Gives a dense value memory of its own, in this order.
+    /// Gives a dense value memory, in this order.
     pub fn allocate(&self, value: Value<'m>, order: Order) {
         let sizes = self.shapes.sizes(value);
-        let buffer = self.buffer(value.element(), order.axes.iter().map(|&axis| sizes[axis].clone()).collect());
+        let shape = order.axes.iter().map(|&axis| sizes[axis].clone()).collect();
+        let last = self.reuse.borrow().last_reader(value);
+        let buffer = self.lend(Buffer { element: value.element(), shape, stays_zero: false }, last);
         let is_plain = order.axes.iter().copied().eq(0..sizes.len());
         let list = |axis| order.axes.iter().position(|&other| other == axis).into_iter().collect();
         self.put(

@@ -66,7 +66,7 @@ impl<'m> Counters<'m> {
 impl Usage {
     /// Launches the kernel that clears it.
     pub fn new<'m>(lowering: &Lowering<'m>, op: Op<'m>) -> Usage {
-        let buffer = lowering.buffer(Scalar::U32, vec![(WARP * APART).into()]);
+        let buffer = lowering.scratch(Scalar::U32, (WARP * APART).into());
         clear(lowering, op, buffer.clone(), Scalar::U32, (WARP * APART).into());
         Usage(buffer)
     }

@@ -217,8 +217,10 @@ impl<'m> Pass<'_, 'm> {
 
     /// Memory for a state like `model` for each layer of `count` items.
     pub fn states(&self, model: &State<'m>, count: Size) -> States {
-        let shape = vec![count.times(self.layers.clone())];
-        States(model.iter().map(|part| (self.lowering.buffer(part.element(), shape.clone()), part.element())).collect())
+        let count = count.times(self.layers.clone());
+        States(
+            model.iter().map(|part| (self.lowering.scratch(part.element(), count.clone()), part.element())).collect(),
+        )
     }
 
     /// Stores one cell of an aggregate, at `item` along the pattern's axis that it keeps. `state` is that of its stored

@@ -58,8 +58,8 @@ impl Staging {
         }
         let shelves = Shelves::holding(|most| shapes.at_most(&columns, most))?;
         let blocks = blocks(pass.lowering, pass.pattern);
-        let boxes = pass.lowering.buffer(Scalar::U64, vec![blocks.clone().times(shelves.block_words())]);
-        let is_shelved = pass.lowering.buffer(Scalar::Bool, vec![blocks.clone()]);
+        let boxes = pass.lowering.scratch(Scalar::U64, blocks.clone().times(shelves.block_words()));
+        let is_shelved = pass.lowering.scratch(Scalar::Bool, blocks.clone());
         Some(Staging { sum, shelves, boxes, blocks, is_shelved, usage: usage.clone() })
     }
 

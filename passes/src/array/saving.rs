@@ -1,0 +1,48 @@
+//! Which maps are stored, so that later passes need not compute them again.
+//!
+//! In a loop such as `x = x / x.sum()`, each pass would otherwise repeat the cells of all the earlier ones.
+
+use std::collections::{BTreeSet, HashMap};
+
+use kdrv_dialects::{Op, Value};
+
+use super::nest::Scope;
+
+/// A map is saved once its cells need the results of this many passes. With more, a loop of divisions is slower.
+const MOST_SOURCES: usize = 4;
+
+#[derive(Default)]
+pub struct Saving<'m> {
+    /// The passes whose results a value's cells are computed from, as far as they need counting.
+    sources: HashMap<Value<'m>, BTreeSet<usize>>,
+    /// The pass that stores each saved map.
+    saved: HashMap<Op<'m>, usize>,
+}
+
+impl<'m> Saving<'m> {
+    /// Notes an op that passes compute for themselves.
+    pub fn follow(&mut self, op: Op<'m>) {
+        let all: BTreeSet<_> = op.operands().iter().filter_map(|value| self.sources.get(value)).flatten().collect();
+        let counted = all.into_iter().take(MOST_SOURCES).copied().collect();
+        self.sources.insert(op.result(), counted);
+    }
+
+    /// Whether to save an op that has been followed. One that is larger than all that it reads may not fit in memory.
+    pub fn pays(&self, scope: &Scope<'_, 'm>, op: Op<'m>) -> bool {
+        let is_shared = || op.result().users().windows(2).any(|pair| pair[0] != pair[1]);
+        self.sources[&op.result()].len() == MOST_SOURCES && is_shared() && {
+            let (root, leaves) = scope.trace(op);
+            leaves.iter().any(|leaf| leaf.vars() == root.input.vars())
+        }
+    }
+
+    /// Notes an op whose results later passes read from memory.
+    pub fn store(&mut self, op: Op<'m>, pass: usize) {
+        self.sources.extend(op.results().into_iter().map(|result| (result, BTreeSet::from([pass]))));
+        self.saved.insert(op, pass);
+    }
+
+    pub fn is_stored_before(&self, op: Op<'m>, pass: usize) -> bool {
+        self.saved.get(&op).is_some_and(|&own| own < pass)
+    }
+}

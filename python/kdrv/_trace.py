@@ -5,12 +5,10 @@ repeats, so that it has Python's own meaning. Where the function needs the value
 which it differs is traced again.
 """
 
+import functools
 import inspect
 import itertools
-import linecache
 import math
-import os
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,14 +16,14 @@ import numpy as np
 
 from kdrv import _kdrv, _sparse
 from kdrv._fuse import is_constant, is_sequence
-from kdrv._source import positions
+from kdrv._trace_frames import Place, Stack, package_of
+from kdrv._trace_outer import Outer
 from kdrv._trace_proxies import Array, Number, Proxy
-from kdrv._trace_recipe import Changed, Recipe, Step, outer_values
+from kdrv._trace_recipe import Changed, Recipe, Step
+from kdrv._trace_refusals import disguised, name_callee, swallowed
 from kdrv.cuda._array_base import device_view
+from kdrv.errors import CompileError
 
-Place = tuple[str, int, int, int, int]
-
-_LIBRARIES = (os.path.dirname(__file__) + os.sep, os.path.dirname(np.__file__) + os.sep)
 _WEAK = {int: "int64", float: "float64", complex: "complex128"}
 _POWERS = ("power", "pow")
 # The calls whose first arguments are operands, and not axes or options. A ufunc's all are.
@@ -34,12 +32,15 @@ _OPERAND_KEYWORDS = ("initial", "ddof", "min", "max", "a_min", "a_max", "fill_va
 
 
 class Tracer:
-    def __init__(self, leaves: list[Any], origin: Place) -> None:
+    def __init__(self, leaves: list[Any], origin: Place, package: str | None) -> None:
         self.graph = _kdrv.Trace()
         self.slots, self.origin, self.is_open = leaves.copy(), origin, True
         self.steps: list[Step] = []
         self.matrices: list[int] = []
         self.on_device = False
+        # The installed package of the function, and all whose code has worked on its proxies.
+        self.package, self.packages = package, {None, package}
+        self.refusals: list[Exception] = []
         self._has_pins = False
         # By the position of a parameter: the slot of its value, and those of its arguments.
         self._values: dict[int, int] = {}
@@ -84,23 +85,37 @@ class Tracer:
             return slice(*self.pin((value.start, value.stop, value.step)))
         return type(value)(map(self.pin, value)) if type(value) in (tuple, list) else value
 
+    def stack(self) -> Stack:
+        stack = Stack.below(trace.__code__, self.package)
+        self.packages.update(package_of(frame.f_globals) for frame in stack.frames)
+        return stack
+
     def place(self) -> Place:
         """Where the user's code is."""
-        frame: Any = sys._getframe(1)
-        while frame and frame.f_code.co_filename.startswith(_LIBRARIES):
-            if frame.f_code is trace.__code__:
-                return self.origin
-            frame = frame.f_back
-        if frame is None:
-            return self.origin
-        file = frame.f_code.co_filename
-        places = itertools.islice(positions(frame.f_code), frame.f_lasti // 2, None)
-        line, last, start, end = next(places, (None,) * 4)
-        line, last = line or frame.f_lineno, last or frame.f_lineno
-        return file, line, _column(file, line, start or 0), last, _column(file, last, end or 0)
+        return self.stack().place() or self.origin
 
-    def refusal(self, message: str) -> Exception:
-        return _kdrv.Trace.refusal(message, self.place())
+    def refusal(self, message: str, is_numpys_too: bool = False) -> Exception:
+        """With `is_numpys_too`, NumPy would raise as well, so the function may catch it."""
+        error = _kdrv.Trace.refusal(message, self.place())
+        name_callee(error, self.stack())
+        if self.is_open and not is_numpys_too:
+            self.refusals.append(error)
+        return error
+
+    def _record(self, name: str, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
+        """Adds a call to the graph, or with no `keywords` an operator."""
+        stack = self.stack()
+        place = stack.place() or self.origin
+        try:
+            if keywords is None:
+                item = self.graph.operator(name, args, place)
+            else:
+                item = self.graph.call(name, args, keywords, place)
+        except CompileError as error:
+            name_callee(error, stack)
+            self.refusals.append(error)
+            raise
+        return self._proxy(item)
 
     def argument(self, slot: int, name: str) -> Proxy:
         """The proxy for what a slot holds."""
@@ -217,13 +232,13 @@ class Tracer:
 
     def operator(self, name: str, *values: Any) -> Any:
         self._require_open()
-        return self._proxy(self.graph.operator(name, self._operands(name, values), self.place()))
+        return self._record(name, self._operands(name, values), None)
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], operands: int = 1) -> Any:
         """NumPy's function `name`, of which so many arguments are operands."""
         self._require_open()
         if not _kdrv.Trace.knows(name, False):
-            self.graph.call(name, (), {}, self.place())
+            self._record(name, (), {})
         if name == "clip" and type(array := args[0]) is Array and array.dtype.kind in "iu":
             limits = np.iinfo(array.dtype)
             args = (array, *[self._bound(bound, at == 0, limits) for at, bound in enumerate(args[1:3])], *args[3:])
@@ -240,7 +255,7 @@ class Tracer:
                 keywords[keyword] = self.operand(value, may_vary=not self.matrices)
             elif value is not np._NoValue:
                 keywords[keyword] = self.option(value)
-        return self._proxy(self.graph.call(name, given, keywords, self.place()))
+        return self._record(name, given, keywords)
 
     def _bound(self, bound: Any, is_least: bool, limits: "np.iinfo[Any]") -> Any:
         """A bound of `clip`, unless it is a Python integer that limits nothing, and so need not fit the dtype."""
@@ -260,12 +275,6 @@ class Tracer:
         for position, slot, dtype in sorted(self.graph.supplied()):
             self._sources[position] = [self.step(np.dtype(dtype).type, slot)]
         return [slot for _, slots in sorted(self._sources.items()) for slot in slots]
-
-
-def _column(file: str, line: int, offset: int) -> int:
-    """Python counts bytes from 0, and a diagnostic characters from 1."""
-    text = linecache.getline(file, line)
-    return 1 + (offset if text.isascii() else len(text.encode()[:offset].decode(errors="ignore")))
 
 
 def _kind_of(number: Any) -> type | None:
@@ -337,6 +346,19 @@ def _parameter_names(function: Callable[..., Any]) -> Iterator[str]:
     return itertools.chain(named, (f"argument{at + 1}" for at in itertools.count(len(named))))
 
 
+def _package_behind(function: Any) -> str | None:
+    """The installed package of the function that was written, behind any wrappers."""
+    while isinstance(function := inspect.unwrap(function), functools.partial):
+        function = function.func
+    return package_of(getattr(function, "__globals__", {}))
+
+
+def _constants(value: Any) -> list[Any]:
+    if type(value) is dict or is_sequence(value):
+        return [one for member in (value.values() if type(value) is dict else value) for one in _constants(member)]
+    return [value] if is_constant(value) else []
+
+
 def trace(
     function: Callable[..., Any],
     args: tuple[Any, ...],
@@ -347,18 +369,27 @@ def trace(
     """The recipe for calls like this one, and its slots for this one."""
     code = getattr(function, "__code__", None)
     file, line = (code.co_filename, code.co_firstlineno) if code else ("<fused>", 1)
-    tracer, slots = Tracer(leaves, (file, line, 1, line, 1)), itertools.count()
+    tracer, slots = Tracer(leaves, (file, line, 1, line, 1), _package_behind(function)), itertools.count()
+    roots = [function, *_constants((args, kwargs))]
     try:
         named = zip(args, _parameter_names(function), strict=False)
         positional = [_with_proxies(tracer, value, name, slots) for value, name in named]
         keywords = {name: _with_proxies(tracer, value, name, slots) for name, value in kwargs.items()}
         items: list[Any] = []
         assemble = _assembler(tracer, function(*positional, **keywords), items)
+        if refusal := swallowed(tracer.refusals, {None, tracer.package}):
+            raise refusal
         name = getattr(function, "__name__", "function")
         compiled = tracer.graph.finish(name, tuple(items), tracer.origin, known) if items else None
         sources = tracer.sources()
+    except Exception as error:
+        if refusal := disguised(error, tracer.refusals, {None, tracer.package}):
+            raise refusal from None
+        raise
     finally:
         tracer.is_open = False
-    names, cells = outer_values(function)
-    recipe = Recipe(tracer.steps, names, cells, compiled, sources, tracer.matrices, tracer.on_device, assemble)
+        tracer.refusals.clear()
+    outer = Outer(roots, tracer.packages)
+    steps, matrices = tracer.steps, tracer.matrices
+    recipe = Recipe(steps, outer.globals, outer.cells, compiled, sources, matrices, tracer.on_device, assemble)
     return recipe, tracer.slots

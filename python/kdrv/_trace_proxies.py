@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from kdrv import _kdrv
+from kdrv._trace_refusals import OWN_UFUNC, for_conversion, of_values
 from kdrv.cuda._memory import borrowed
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Proxy:
         name = ufunc.__name__
         if getattr(np, name, None) is not ufunc:
             if getattr(sys.modules.get("scipy.special"), name, None) is not ufunc:
-                raise tracer.refusal(f"the ufunc `{name}` is not supported in a fused function")
+                raise tracer.refusal(f"the ufunc `{name}` is not supported in a fused function: {OWN_UFUNC}")
             name = f"special.{name}"
         name = name if method == "__call__" else f"{name}.{method}"
         (target, *others), mask = kwargs.pop("out", None) or (None,), True
@@ -218,15 +219,21 @@ class Array(Proxy):
         raise self._tracer.refusal("a loop over an array is not supported in a fused function: use `axis=`")
 
     def __bool__(self) -> NoReturn:
-        raise self._tracer.refusal("a fused function cannot branch on an array's values: use `np.where`")
+        message = "a fused function cannot branch on an array's values: use `np.where`"
+        raise self._tracer.refusal(message, is_numpys_too=self.ndim > 0)
 
-    def _refuse_value(self, *args: object, **kwargs: object) -> NoReturn:
-        raise self._tracer.refusal(
-            "this needs an array's values, which a fused function does not have while it is traced: use NumPy's "
-            "functions in place of `math`'s, and `astype` in place of `float`, `np.float32` or `np.asarray`"
-        )
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise self._tracer.refusal(of_values(self._tracer.stack(), for_conversion(dtype)))
 
-    __array__ = __int__ = __float__ = __complex__ = __index__ = item = tolist = _refuse_value
+    def _refuse_number(self) -> NoReturn:
+        advice = "use NumPy's functions in place of `math`'s, and `x.astype(float)` in place of `float(x)`"
+        raise self._tracer.refusal(of_values(self._tracer.stack(), advice), is_numpys_too=self.ndim > 0)
+
+    def _refuse_values(self, *args: object) -> NoReturn:
+        raise self._tracer.refusal(of_values(self._tracer.stack(), "go on with the array itself, or return it"))
+
+    __int__ = __float__ = __complex__ = __index__ = _refuse_number
+    item = tolist = _refuse_values
 
     def __round__(self, digits: int = 0) -> Any:
         return self._method("round", digits)

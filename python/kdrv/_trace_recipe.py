@@ -1,18 +1,16 @@
 """What a trace leaves: the work that each later call repeats on the host, and the function that it then runs."""
 
 import dataclasses
-import functools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from kdrv import _kdrv, _source
+from kdrv import _kdrv
+from kdrv._trace_outer import Watch
 from kdrv.cuda._array import DeviceNDArray
 
 # A function, and the slots that hold its arguments. Its result fills the next slot.
 Step = tuple[Callable[..., Any], Sequence[int]]
-# A namespace, one of its names, and what that held.
-Watch = tuple[Any, str, object]
 
 
 class Changed(Exception):
@@ -66,40 +64,3 @@ class Recipe:
 def _to_host(array: _kdrv.Array) -> Any:
     host = DeviceNDArray._wrap(array).copy_to_host()
     return host if host.ndim else host[()]
-
-
-def outer_values(function: object) -> tuple[list[Watch], list[tuple[types.CellType, object]]]:
-    """The globals and the closure cells that a function names, and those of the helpers that it names."""
-    names: list[Watch] = []
-    cells: list[tuple[types.CellType, object]] = []
-    pending, seen = [function], set()
-    while pending:
-        current = pending.pop()
-        if id(current) in seen:
-            continue
-        seen.add(id(current))
-        if isinstance(current, functools.partial):
-            pending.append(current.func)
-        elif isinstance(current, types.MethodType):
-            pending.append(current.__func__)
-        elif type(current).__module__ == "kdrv._fuse":
-            pending.append(getattr(current, "__wrapped__", None))
-        elif isinstance(current, types.FunctionType) and not _is_library(current):
-            space = current.__globals__
-            own = [(space, name, space[name]) for name in _source.names_in(current.__code__) if name in space]
-            held = [(cell, cell.cell_contents) for cell in current.__closure__ or () if _is_filled(cell)]
-            names, cells = names + own, cells + held
-            pending += [watched[-1] for watched in (*own, *held)]
-    return names, cells
-
-
-def _is_filled(cell: types.CellType) -> bool:
-    try:
-        cell.cell_contents  # noqa: B018
-    except ValueError:
-        return False
-    return True
-
-
-def _is_library(function: types.FunctionType) -> bool:
-    return (function.__module__ or "").partition(".")[0] in ("numpy", "scipy", "kdrv")

@@ -2,18 +2,34 @@
 
 import math
 import re
+import runpy
+import statistics
 
 import numpy as np
 import pytest
-from dense_checks import sample
+import scipy.sparse as sp
+import scipy.special
+from dense_checks import assert_same, sample
 
 import kdrv
+from kdrv import cuda
 from kdrv.errors import CompileError
 
 
 def add_in_place(x):
     x += 1
 
+
+def store_in_plain_array(x):
+    np.zeros(3)[0] = x.sum()
+
+
+@cuda.vectorize
+def successor(a):
+    return a + 1
+
+
+MATRIX = sp.eye_array(3, format="csr")
 
 UNSUPPORTED = [
     (lambda x: np.sort(x), "`numpy.sort`"),
@@ -28,6 +44,16 @@ UNSUPPORTED = [
     (lambda x: sum(x), "a loop over an array"),
     (lambda x: np.exp(x, out=np.empty((3, 3))), "cannot write to an array from outside"),
     (add_in_place, "cannot change its argument in place"),
+    (store_in_plain_array, "cannot store traced values in a plain NumPy array"),
+    (lambda x: np.asarray(x), "write `x` for `np.asarray(x)`"),
+    (lambda x: np.float32(x.sum()), "write `x.astype(np.float32)`"),
+    (lambda x: successor(x), "`successor` runs a kernel of its own"),
+    (lambda x: scipy.special.logsumexp(x, axis=1), "`scipy.special.logsumexp` is not supported"),
+    (lambda x: scipy.special.softmax(x, axis=1), "`scipy.special.softmax` is not supported"),
+    (lambda x: statistics.mean(x), "`statistics.mean` is not supported"),
+    (lambda x: sp.csr_array(x), "`csr_array.__init__` is not supported"),
+    (lambda x: MATRIX @ x, "pass the matrix as an argument"),
+    (lambda x: MATRIX.T.dot(x), "pass the matrix as an argument"),
 ]
 
 
@@ -36,6 +62,36 @@ def test_the_error_names_the_cause_and_the_line(function, cause):
     *_, (_, _, line) = function.__code__.co_lines()
     with pytest.raises(CompileError, match=rf"(?s){re.escape(cause)}.*test_errors\.py:{line}:.*\^"):
         kdrv.fuse(function)(sample(3, 3))
+
+
+def test_an_installed_function_shows_its_own_line_if_it_is_fused(tmp_path):
+    (file := tmp_path / "site-packages" / "ranks.py").parent.mkdir()
+    file.write_text("import numpy as np\ndef helper(x):\n    return np.sort(x)\ndef ranked(x):\n    return helper(x)\n")
+    ranked = runpy.run_path(str(file), run_name="ranks")["ranked"]
+    fused = kdrv.fuse(ranked)
+    for function in (fused, kdrv.fuse(lambda x: fused(x))):
+        with pytest.raises(CompileError, match=r"(?s)^`numpy.sort`.*ranks\.py:3:"):
+            function(sample(3))
+    with pytest.raises(CompileError, match=r"(?s)^`ranks.ranked`.*test_errors\.py.*inside it, `numpy.sort`"):
+        kdrv.fuse(lambda x: ranked(x))(sample(3))
+
+
+def test_a_refusal_is_caught_only_by_name():
+    def blindly(x):
+        try:
+            return np.sort(x)
+        except Exception:
+            return x
+
+    def knowingly(x):
+        try:
+            return np.sort(x)
+        except CompileError:
+            return x
+
+    with pytest.raises(CompileError, match="`numpy.sort`"):
+        kdrv.fuse(blindly)(sample(3))
+    assert_same(kdrv.fuse(knowingly)(sample(3)), sample(3))
 
 
 @pytest.mark.parametrize(

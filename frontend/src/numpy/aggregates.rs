@@ -21,6 +21,7 @@ pub const ROWS: &[Row] = &[
     ("maximum.reduce", TOTAL, |t, call| extreme(t, call, Max)),
     ("nanmin fmin.reduce", "a | axis !out keepdims", |t, call| extreme_number(t, call, Min)),
     ("nanmax fmax.reduce", "a | axis !out keepdims", |t, call| extreme_number(t, call, Max)),
+    ("logaddexp.reduce", "a | axis !dtype !out keepdims", log_of_exponentials),
     ("any", TRUTH, |t, call| truth(t, call, Sum)),
     ("all", TRUTH, |t, call| truth(t, call, Prod)),
     ("logical_or.reduce", "a | axis !dtype !out keepdims", |t, call| truth(t, call, Sum)),
@@ -140,6 +141,25 @@ fn extreme_number(t: &mut Trace, call: &Call<'_>, aggregate: Aggregate) -> Resul
     let numbers = t.apply("where", &[&is_nan, &worst, a])?;
     let (best, has_none) = (over.take(t, aggregate, &numbers)?, over.take(t, Prod, &is_nan)?);
     t.apply("where", &[&has_none, &Item::float(f64::NAN), &best])
+}
+
+/// The greatest cell is taken out, so that no exponential overflows, and so that the others count however small they are.
+fn log_of_exponentials(t: &mut Trace, call: &Call<'_>) -> Result {
+    let a = call.item("a");
+    let (ty, over) = (t.apply("logaddexp", &[a, a])?.element()?, Over::of(call, a.rank())?);
+    let cells = t.converted(a, working(ty))?;
+    let kept = Over { axes: over.axes.clone(), keeps: true, has_initial: true };
+    let greatest = kept.take(t, Max, &cells)?;
+    let (is_greatest, below) = (t.apply("equal", &[&cells, &greatest])?, t.apply("subtract", &[&cells, &greatest])?);
+    let powers = t.apply("exp", &[&below])?;
+    let others = t.apply("where", &[&is_greatest, &Item::float(0.0), &powers])?;
+    let ones = t.converted(&is_greatest, working(ty))?;
+    let (rest, ties) = (over.take(t, Sum, &others)?, over.take(t, Sum, &ones)?);
+    let ties = t.apply("subtract", &[&ties, &Item::float(1.0)])?;
+    let rest = t.apply("add", &[&rest, &ties])?;
+    let (excess, greatest) = (t.apply("log1p", &[&rest])?, Over { has_initial: true, ..over }.take(t, Max, &cells)?);
+    let result = t.apply("add", &[&greatest, &excess])?;
+    t.converted(&result, ty)
 }
 
 fn truth(t: &mut Trace, call: &Call<'_>, aggregate: Aggregate) -> Result {

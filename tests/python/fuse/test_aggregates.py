@@ -66,6 +66,45 @@ def test_sums_are_as_accurate_as_pairwise_ones_and_repeat():
     assert [part.tobytes() for part in fused(x)] == [part.tobytes() for part in first]
 
 
+@pytest.mark.parametrize(("dtype", "mean"), [("f4", 1e3), ("f4", 1e7), ("f8", 1e13)])
+@pytest.mark.parametrize("shape", [(8, 16), (3, 20_001), (700, 5)])
+def test_a_variance_keeps_its_digits_beside_a_large_mean(dtype, mean, shape):
+    x = (3 * np.random.default_rng(0).standard_normal(shape) + mean).astype(dtype)
+    spread = x.astype("f8") - mean
+    for got, axis in zip(kdrv.fuse(lambda x: (x.var(), x.var(0), x.var(1)))(x), [None, 0, 1], strict=True):
+        np.testing.assert_allclose(got, spread.var(axis), rtol=16 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(("dtype", "step"), [("f4", 2.0), ("f8", 2.0**8), ("c8", 2j), ("c16", 256j)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_no_part_of_a_product_overflows_or_underflows(dtype, step, axis):
+    rising, falling = [step] * 200, [1 / step] * 200
+    x = np.array([falling[:100] + rising, rising[:100] + falling, [0, *rising[:99], *rising]], dtype)
+    check(lambda x: (x.prod(axis), x.cumprod(axis)), x if axis else x.T.copy())
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_products_at_the_ends_of_the_range(dtype):
+    limits = np.finfo(dtype)
+    ends = [0, -0.0, limits.smallest_subnormal, limits.tiny / 3, limits.tiny, 0.75, -3, limits.max, np.inf, np.nan]
+    pairs = np.array([(one, other) for one in ends for other in ends], dtype)
+    fused = check(lambda x: (x.prod(1), x.cumprod(1), x[:, :1].prod(1)), pairs, ulps=1)
+    is_number = ~np.isnan(products := fused(pairs)[0])
+    np.testing.assert_array_equal(np.signbit(products)[is_number], np.signbit(pairs).sum(1)[is_number] == 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+def test_the_logarithm_of_a_sum_of_exponentials(dtype):
+    def work(x):
+        return np.logaddexp.reduce(x), np.logaddexp.reduce(x, axis=1, keepdims=True), np.logaddexp.reduce(x, None)
+
+    check(work, sample(9, 12, dtype=dtype) + 1000, ulps=4)
+    check(work, np.ones((3, 0), dtype))
+    ends = [-np.inf, -50, 0, 0, 800, np.inf, np.nan]
+    pairs = np.array([(one, other) for one in ends for other in ends], np.result_type(dtype, "f4"))
+    assert passes(check(lambda x: np.logaddexp.reduce(x, axis=1), pairs, ulps=4)) == 1
+
+
 def test_aggregates_of_shared_inputs_are_one_pass():
     fused = check(lambda x, y: ((x * x).sum(), (x * y).sum(), (y * y).sum()), sample(40, 50), sample(40, 50, seed=1))
     assert (passes(fused), kernels(fused)) == (1, 2)

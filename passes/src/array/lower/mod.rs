@@ -6,6 +6,7 @@ pub(super) mod kernel;
 pub(super) mod monoid;
 mod pass;
 mod reuse;
+pub(super) mod scaling;
 mod scan;
 mod streamed;
 mod sweep;

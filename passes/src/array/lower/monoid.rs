@@ -3,12 +3,15 @@
 //! | Aggregate | State |
 //! |---|---|
 //! | `sum` | The sum, or those of the real and imaginary parts |
-//! | `prod`, `min`, `max` | The value |
+//! | `prod` | The value; or for floats a fraction and its exponent, as a part of the product may be out of range |
+//! | `min`, `max` | The value |
 //! | `argmin`, `argmax` | The value and its position |
-//! | `deviance` | The count, the mean and the deviance, combined as by Chan, Golub and LeVeque |
+//! | `deviance` | The count, one element, the mean less that element, and the deviance, combined as by Chan, Golub and LeVeque. A rounded mean would lose the digits in which the elements differ |
 //! | `custom` | The value, and whether there is one |
 
 use kdrv_dialects::{Aggregate, BinaryOp, Builder, Const, Op, Predicate, Scalar, UnaryOp, Value, ValueMap};
+
+use super::scaling::Format;
 
 pub type State<'m> = Vec<Value<'m>>;
 
@@ -29,10 +32,10 @@ impl<'m> Monoid<'m> {
         let number = |value| b.constant(self.element, Const::Int(value));
         match self.kind {
             Aggregate::Sum => self.lift(b, number(0), || b.i64(0)),
-            Aggregate::Prod => vec![number(1)],
+            Aggregate::Prod => [number(1)].into_iter().chain(self.scaling().map(|_| b.i64(0))).collect(),
             Aggregate::Min | Aggregate::Max => vec![self.worst(b)],
             Aggregate::Argmin | Aggregate::Argmax => vec![self.worst(b), b.i64(i64::MAX)],
-            Aggregate::Deviance => vec![number(0); 3],
+            Aggregate::Deviance => vec![number(0); 4],
             Aggregate::Custom => vec![number(0), b.bool(false)],
         }
     }
@@ -42,8 +45,11 @@ impl<'m> Monoid<'m> {
         match self.kind {
             Aggregate::Sum if self.element.is_complex() => vec![b.real(cell), b.imag(cell)],
             Aggregate::Argmin | Aggregate::Argmax => vec![cell, position()],
+            Aggregate::Prod if let Some(format) = self.scaling() => format.split(b, cell).into(),
             // An infinity has no deviance.
-            Aggregate::Deviance => vec![b.float(self.element, 1.0), cell, b.sub(cell, cell)],
+            Aggregate::Deviance => {
+                vec![b.float(self.element, 1.0), cell, b.float(self.element, 0.0), b.sub(cell, cell)]
+            }
             Aggregate::Custom => vec![cell, b.bool(true)],
             _ => vec![cell],
         }
@@ -60,6 +66,10 @@ impl<'m> Monoid<'m> {
             Aggregate::Sum | Aggregate::Max if is_bool => vec![b.or(one[0], other[0])],
             Aggregate::Prod | Aggregate::Min if is_bool => vec![b.and(one[0], other[0])],
             Aggregate::Sum => one.iter().zip(other).map(|(&x, &y)| b.add(x, y)).collect(),
+            Aggregate::Prod if let Some(format) = self.scaling() => {
+                let [fraction, exponent] = format.split(b, b.mul(one[0], other[0]));
+                vec![fraction, b.add(b.add(one[1], other[1]), exponent)]
+            }
             Aggregate::Prod => vec![b.mul(one[0], other[0])],
             Aggregate::Min | Aggregate::Max => {
                 choose(b, b.or(b.cmp(self.better(), one[0], other[0]), is_nan(b, one[0])), one, other)
@@ -70,12 +80,16 @@ impl<'m> Monoid<'m> {
                 choose(b, b.or(by_value, b.and(is_nan(b, x), b.or(b.not(is_nan(b, y)), is_first))), one, other)
             }
             Aggregate::Deviance => {
-                let (count, gap) = (b.add(one[0], other[0]), b.sub(other[1], one[1]));
+                let count = b.add(one[0], other[0]);
+                let gap = b.add(b.sub(other[1], one[1]), b.sub(other[2], one[2]));
                 let share =
                     b.binary(BinaryOp::Div, other[0], b.binary(BinaryOp::Max, count, b.float(self.element, 1.0)));
                 // In this order an empty side gives 0, even where the square of the gap overflows.
                 let between = b.mul(b.mul(gap, b.mul(one[0], share)), gap);
-                vec![count, b.add(one[1], b.mul(gap, share)), b.add(b.add(one[2], other[2]), between)]
+                let is_empty = b.cmp(Predicate::Eq, one[0], b.float(self.element, 0.0));
+                let origin = b.select(is_empty, other[1], one[1]);
+                let mean = b.select(is_empty, other[2], b.add(one[2], b.mul(gap, share)));
+                vec![count, origin, mean, b.add(b.add(one[3], other[3]), between)]
             }
             Aggregate::Custom => {
                 let apply = |b: Builder<'m>| {
@@ -105,7 +119,8 @@ impl<'m> Monoid<'m> {
         match self.kind {
             Aggregate::Sum if self.element.is_complex() => b.complex(state[0], state[1]),
             Aggregate::Argmin | Aggregate::Argmax => state[1],
-            Aggregate::Deviance => state[2],
+            Aggregate::Prod if let Some(format) = self.scaling() => format.join(b, state[0], state[1]),
+            Aggregate::Deviance => state[3],
             _ => state[0],
         }
     }
@@ -139,6 +154,10 @@ impl<'m> Monoid<'m> {
     /// Whether `combine` gives the same bits for its operands in either order.
     pub fn is_symmetric(self) -> bool {
         self.kind == Aggregate::Sum || self.kind.is_position()
+    }
+
+    fn scaling(self) -> Option<Format> {
+        Format::of(self.element)
     }
 
     fn is_compensated(self) -> bool {

@@ -14,7 +14,7 @@ use super::matrix::Matrix;
 use super::staging::Staging;
 use crate::array::geometry::THREADS;
 use crate::array::lower::kernel::{Kernel, Launch};
-use crate::array::lower::monoid::State;
+use crate::array::lower::monoid::{State, choose};
 use crate::array::lower::threads::Counting;
 use crate::array::sparse::sizes::capacity;
 
@@ -168,10 +168,11 @@ impl<'r, 'm> ByColumn<'r, 'm> {
                 let walked = b.select(b.cmp(Predicate::Eq, count, rows), rows, b.i64(0));
                 let product = combine_range(b, root.monoid(), ([b.i64(0), walked], 1), |b, row| {
                     let mut cells = Cells::new(matrix.kernel, self.pass.op, Site::Sought([row, column]));
-                    vec![cells.at(b, root.input, root.index(layer))]
+                    root.monoid().lift(b, cells.at(b, root.input, root.index(layer)), || row)
                 });
                 let stands = b.or(is_finite, b.cmp(Predicate::Eq, count, rows));
-                vec![b.select(stands, product[0], b.constant(element, Const::Float(f64::NAN)))]
+                let spoilt = root.monoid().lift(b, b.constant(element, Const::Float(f64::NAN)), || b.i64(0));
+                choose(b, stands, &product, &spoilt)
             }
         };
         (root.monoid().masked(b, b.not(b.equals_zero(count)), &state), count)

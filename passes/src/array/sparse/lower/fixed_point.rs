@@ -11,6 +11,7 @@ use kdrv_dialects::{AtomicKind, BinaryOp, Builder, Predicate, Scalar, UnaryOp, V
 
 use super::columns::Round;
 use super::counters::Counters;
+use crate::array::lower::scaling::Format;
 use crate::array::lower::threads::Counting;
 
 /// The most rows whose terms fit one bin: 63 bits, less 24 of the fraction and 15 of the shift.
@@ -47,22 +48,13 @@ impl FixedPoint {
         FixedPoint { float, limb: Some(62 - row_bits) }
     }
 
-    /// The bits of the fraction, with the one that is not stored.
-    fn precision(self) -> i64 {
-        if self.float == Scalar::F32 { 24 } else { 53 }
-    }
-
-    fn bias(self) -> i64 {
-        if self.float == Scalar::F32 { 127 } else { 1023 }
-    }
-
-    fn word(self) -> Scalar {
-        if self.float == Scalar::F32 { Scalar::I32 } else { Scalar::I64 }
+    fn format(self) -> Format {
+        if self.float == Scalar::F32 { Format::SINGLE } else { Format::DOUBLE }
     }
 
     /// Enough that what all rows lose below the last is negligible.
     fn limbs(self, limb: i64) -> usize {
-        ((self.precision() + (62 - limb) + 2) as usize).div_ceil(limb as usize)
+        ((self.format().precision + (62 - limb) + 2) as usize).div_ceil(limb as usize)
     }
 
     pub fn counters(self) -> usize {
@@ -70,9 +62,9 @@ impl FixedPoint {
     }
 
     fn split<'m>(self, b: Builder<'m>, value: Value<'m>) -> Term<'m> {
-        let (bits, int) = (b.bitcast(value, self.word()), |number: i64| b.int(self.word(), number));
-        let (stored, all_ones) = (self.precision() - 1, int(2 * self.bias() + 1));
-        let field = b.and(b.binary(BinaryOp::Shr, bits, int(stored)), all_ones);
+        let (bits, int) = (b.bitcast(value, self.format().word), |number: i64| b.int(self.format().word, number));
+        let (stored, all_ones) = (self.format().precision - 1, int(2 * self.format().bias + 1));
+        let field = self.format().field(b, value);
         let leading = b.select(b.cmp(Predicate::Eq, field, int(0)), int(0), int(1 << stored));
         Term {
             is_negative: b.cmp(Predicate::Lt, bits, int(0)),
@@ -93,11 +85,11 @@ impl FixedPoint {
     /// which hold the terms that are subnormal or not finite.
     pub fn in_inner_bin<'m>(self, b: Builder<'m>, value: Value<'m>) -> (Value<'m>, Value<'m>) {
         let (bits, int) = (b.bitcast(value, Scalar::I32), |number: i64| b.int(Scalar::I32, number));
-        let (stored, last) = (self.precision() - 1, BINS as i64 - 1);
+        let (stored, last) = (self.format().precision - 1, BINS as i64 - 1);
         let bin = b.and(b.binary(BinaryOp::Shr, bits, int(stored + BIN_SHIFT)), int(last));
         // Without its bin, and scaled until its last place is a whole number, the term is the amount.
         let rest = b.and(bits, int(!(last << (stored + BIN_SHIFT))));
-        let amount = b.bitcast(b.add(rest, int((self.bias() + stored) << stored)), Scalar::F32);
+        let amount = b.bitcast(b.add(rest, int((self.format().bias + stored) << stored)), Scalar::F32);
         (b.add(b.cast(bin, Scalar::I64), b.i64(1)), b.cast(amount, Scalar::I64))
     }
 
@@ -142,7 +134,7 @@ impl FixedPoint {
             (Some(limb), Round::Second) => {
                 let below_top = b.sub(counters.read(b, TOP), exponent);
                 for nth in 1..=self.limbs(limb) {
-                    let up = b.sub(b.i64(nth as i64 * limb - self.precision()), below_top);
+                    let up = b.sub(b.i64(nth as i64 * limb - self.format().precision), below_top);
                     let down = b.binary(BinaryOp::Shr, fraction, b.unary(UnaryOp::Neg, up));
                     let moved =
                         b.select(b.cmp(Predicate::Lt, up, b.i64(0)), down, b.binary(BinaryOp::Shl, fraction, up));
@@ -155,13 +147,15 @@ impl FixedPoint {
     pub fn total<'m>(self, b: Builder<'m>, counters: &[Value<'m>]) -> Value<'m> {
         // The power of two that each counter counts, from the least.
         let units: Vec<_> = match self.limb {
-            None => (0..BINS).map(|bin| (1 + bin, b.i64(((bin as i64) << BIN_SHIFT) - self.bias() - 23))).collect(),
+            None => {
+                (0..BINS).map(|bin| (1 + bin, b.i64(((bin as i64) << BIN_SHIFT) - self.format().bias - 23))).collect()
+            }
             Some(limb) => {
-                let unit = |nth: usize| b.add(counters[TOP], b.i64(1 - self.bias() - nth as i64 * limb));
+                let unit = |nth: usize| b.add(counters[TOP], b.i64(1 - self.format().bias - nth as i64 * limb));
                 (1..=self.limbs(limb)).rev().map(|nth| (TOP + nth, unit(nth))).collect()
             }
         };
-        let term = |(counter, unit): (usize, _)| self.times_power(b, b.cast(counters[counter], self.float), unit);
+        let term = |(counter, unit): (usize, _)| self.format().join(b, b.cast(counters[counter], self.float), unit);
         let sum = units.into_iter().map(term).fold(b.float(self.float, 0.0), |sum, term| b.add(sum, term));
         let specials = counters[SPECIALS];
         let infinity = |bit: i64, value: f64| {
@@ -173,16 +167,6 @@ impl FixedPoint {
         };
         let special = b.add(infinity(POSITIVE_INFINITY, f64::INFINITY), infinity(NEGATIVE_INFINITY, f64::NEG_INFINITY));
         b.select(b.cmp(Predicate::Eq, specials, b.i64(0)), sum, special)
-    }
-
-    /// `value * 2^exponent`, in two steps, as that power may be too small to be a float.
-    fn times_power<'m>(self, b: Builder<'m>, value: Value<'m>, exponent: Value<'m>) -> Value<'m> {
-        let power = |exponent| {
-            let bits = b.binary(BinaryOp::Shl, b.add(exponent, b.i64(self.bias())), b.i64(self.precision() - 1));
-            b.bitcast(b.cast(bits, self.word()), self.float)
-        };
-        let half = b.binary(BinaryOp::Shr, exponent, b.i64(1));
-        b.mul(b.mul(value, power(half)), power(b.sub(exponent, half)))
     }
 }
 

@@ -145,7 +145,13 @@ impl Plan {
         self.check(args)?;
         let allocate = |Buffer { element, shape, .. }: &Buffer| {
             let shape: Vec<_> = shape.iter().map(|size| size.of(args) as usize).collect();
-            DeviceArray::new(device, *element, &shape, Layout::C)
+            DeviceArray::new(device, *element, &shape, Layout::C).map_err(|error| match error {
+                Error::OutOfMemory(message) => Error::OutOfMemory(format!(
+                    "{message}; `{}` needs an array of shape {shape:?}, and `explain` shows what for",
+                    self.name
+                )),
+                other => other,
+            })
         };
         let buffers = self.buffers.iter().map(allocate).collect::<Result<Vec<_>>>()?;
         let values =

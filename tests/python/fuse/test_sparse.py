@@ -63,6 +63,8 @@ def sweeps(plan):
         lambda x, d: x / (d + 5),
         lambda x, d: np.maximum(x, 0).astype(np.int16) // 2,
         lambda x, d: np.where(x > 0, np.log(x) + d, 0),
+        lambda x, d: np.where(d > 0, x, 0),
+        lambda x, d: np.where(d.sum(axis=0) > 0, x, 2 * x),
         lambda x, d: (x > 0.5) & (d < 0),
         lambda x, d: np.clip(x, -1, 1) * d.sum(axis=0) * d.max(axis=1, keepdims=True),
         lambda x, d: (x.T * d.T).T,
@@ -179,6 +181,11 @@ def test_memory_follows_the_stored_entries():
     rows, columns = x.nonzero()
     np.testing.assert_allclose(sampled.data, np.exp((u[rows] * u[columns]).sum(axis=1)), rtol=1e-6)
     assert total == 1
+
+
+def test_a_matrix_that_is_too_large_to_expand_is_named_by_its_shape():
+    with pytest.raises(MemoryError, match=r"needs an array of shape \[3000000, 3000000\].*explain"):
+        kdrv.fuse(lambda x: x + 1)(sp.csr_array((3_000_000, 3_000_000)))
 
 
 def test_a_missing_entry_absorbs_nan_and_infinity():

@@ -60,7 +60,9 @@ fn apply<'m>(op: Op<'m>, ty: Scalar, known: &HashMap<Value<'m>, Known>) -> Optio
         View::Constant(Const::Int(whole)) => whole as f64,
         View::Constant(Const::Float(real)) => real,
         View::Select(holds, one, other) => {
-            let agreed = || whole(one).filter(|&number| number != ZERO && Some(number) == whole(other));
+            // Zeros agree only with their signs.
+            let bits = |value| whole(value).map(|(re, im)| (re.to_bits(), im.to_bits()));
+            let agreed = || whole(one).filter(|_| bits(one) == bits(other));
             return real(holds).map_or_else(agreed, |holds| whole(if holds != 0.0 { one } else { other }));
         }
         View::Complex(re, im) => return Some((real(re)?, real(im)?)),

@@ -59,6 +59,16 @@ def test_scipys_special_functions():
     check(lambda x: {ufunc.__name__: ufunc(*[x] * ufunc.nin) for ufunc in ufuncs}, x, ulps=64)
 
 
+@pytest.mark.parametrize("dtype", "?Bhef")
+def test_scipys_special_functions_give_its_dtypes(dtype):
+    def work(x):
+        special = scipy.special
+        return special.expit(x), special.erf(x), special.gammaln(x + 1), special.xlogy(x, 2.0), special.xlog1py(x, x)
+
+    check(work, np.array([0, 1], dtype), ulps=64)
+    assert kdrv.fuse(lambda x: scipy.special.entr(x))(np.ones(2, dtype)).dtype == np.float32
+
+
 def test_a_long_expression_is_one_kernel():
     def work(x, y, z):
         picked = np.where((x > y) & ~(z == 0) | (x < -3), np.exp(-x * y / 8), np.clip(z, -1, 2))

@@ -115,13 +115,14 @@ pub(crate) fn check_ranks(module: &Module) -> Result<(), Diagnostic> {
 
 fn missing_signature(kernel: &kdrv_frontend::Kernel, among_others: bool) -> Diagnostic {
     let choice = if among_others { format!("--kernel {} ", kernel.name) } else { String::new() };
-    Diagnostic::new(format!("the types of the arguments of `{}` are not known", kernel.name))
-        .at(kernel.function.span())
-        .with_label("its decorator has no signature")
-        .with_help(format!(
-            "give one there, or correct the types in this and pass it: {choice}--signature \"{}\"",
-            kernel.function.suggested_signature()
-        ))
+    let advice = |signature| format!("correct the types in this and pass it: {choice}--signature \"{signature}\"");
+    let error = Diagnostic::new(format!("the types of the arguments of `{}` are not known", kernel.name));
+    let error = error.at(kernel.function.span());
+    if kernel.declared.as_ref().is_ok_and(|declared| declared.kind == Kind::Fused) {
+        return error.with_help(advice(kernel.function.suggested_array_signature()));
+    }
+    let help = format!("give one there, or {}", advice(kernel.function.suggested_signature()));
+    error.with_label("its decorator has no signature").with_help(help)
 }
 
 /// Hands out entry names that PTX accepts, and that clash with no other entry or its tuned twin.

@@ -14,6 +14,15 @@ impl Function {
         let named = self.def.parameters.iter().filter(|parameter| parameter.kind != ParameterKind::Keywords);
         Signature { args: named.map(|parameter| clues.guess(&parameter.name)).collect() }
     }
+
+    /// The same for a function of arrays, whose parameters are taken to be matrices unless they have defaults.
+    pub fn suggested_array_signature(&self) -> Signature {
+        let needed = self.def.parameters.iter().filter(|parameter| {
+            parameter.kind != ParameterKind::Keywords && !self.defaults.contains_key(&parameter.name)
+        });
+        let matrix = ArgType::Array(ArrayType { element: Scalar::F32, rank: 2, layout: Layout::C });
+        Signature { args: needed.map(|_| matrix.clone()).collect() }
+    }
 }
 
 /// The names that a body uses as arrays, with their ranks, and those that it uses as integers.

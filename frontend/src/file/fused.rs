@@ -181,8 +181,12 @@ impl Follower {
         match (&target.kind, value) {
             (ExprKind::Name(name), value) => self.bind(name, value),
             (ExprKind::Tuple(targets) | ExprKind::List(targets), Known::Item(Item::Tuple(items)))
-                if targets.len() == items.len() =>
+                if !targets.iter().any(|target| matches!(target.kind, ExprKind::Starred(_))) =>
             {
+                if targets.len() != items.len() {
+                    let message = format!("this cannot unpack a tuple of {} into {}", items.len(), targets.len());
+                    return Err(Diagnostic::new(message).at(self.span(target.range)));
+                }
                 for (target, item) in targets.iter().zip(items) {
                     with_stack(|| self.assign(target, Known::Item(item)))?;
                 }
@@ -294,9 +298,7 @@ impl Follower {
                 ([(CompareOp::Relation(relation), _)], operands) => (relation_ufunc(*relation), operands),
                 _ => return Err(self.refuse(expr.range, "this comparison")),
             },
-            ExprKind::Slice(_) => {
-                return Err(Diagnostic::new("a slice other than `:` is not supported in a fused function").at(span));
-            }
+            ExprKind::Slice(_) => return Err(self.refuse(expr.range, "a slice other than `:`")),
             ExprKind::Other(what, _) => return Err(self.refuse(expr.range, what)),
             _ => return Err(self.refuse(expr.range, "this expression")),
         };

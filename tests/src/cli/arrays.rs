@@ -115,7 +115,9 @@ fn what_cannot_be_followed_is_refused_at_its_line() {
     let folder = with_functions();
     for (body, words) in [
         ("return np.sort(x)", "sort` is not supported"),
-        ("return x[1:]", "a slice other than `:`"),
+        ("return x[1:]", "a slice other than `:` is not supported in a fused function that is read from a file"),
+        ("n, = x.shape", "this cannot unpack a tuple of 2 into 1"),
+        ("n, *rest = x.shape", "this assignment is not supported"),
         ("return x if x.sum() > 0 else -x", "this condition is not a constant"),
         ("x += 1; return x", "changing an argument"),
         ("y = x + 1; z = y.T; y += 1; return z", "an array that has another name"),
@@ -128,4 +130,13 @@ fn what_cannot_be_followed_is_refused_at_its_line() {
         let message = folder.fails("g.py --kernel f --signature f4[:,:]", 1, words);
         assert!(message.contains("g.py:3:"), "{message}");
     }
+}
+
+#[test]
+fn the_signature_that_is_suggested_for_a_fused_function_works() {
+    let folder = with_functions();
+    folder.write("g.py", "def f(x, y, eps=1e-5):\n    return x.sum(axis=1, keepdims=True) / (y + eps)\n");
+    let signature = "void(float32[:, ::1], float32[:, ::1])";
+    folder.fails("g.py --kernel f", 1, &format!("--signature \"{signature}\""));
+    assert!(folder.succeeds(&format!("g.py --kernel f --signature {}", signature.replace(' ', ""))).contains(".entry"));
 }

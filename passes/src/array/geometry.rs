@@ -216,16 +216,21 @@ fn level_of(
 ) -> Option<Level> {
     let (vars, along) = (root.input.vars(), root.along());
     let used = || root.uses.iter().map(|&earlier| (&nest.roots[earlier], levels[earlier]));
-    if nest.roots[0].role == Role::Scan || root.role == Role::Scan {
-        return (levels.is_empty() || root.role == Role::Store && vars == all && !root.uses.is_empty())
-            .then_some(Level::Cell);
-    }
     if vars != all {
         let (_, level) = used().next().filter(|_| root.role == Role::Store)?;
         return used().all(|(earlier, own)| own == level && earlier.output.vars() == vars).then_some(level);
     }
+    if nest.roots[0].role == Role::Scan {
+        // A line is not kept, so its cells cannot use its aggregates.
+        let uses_scans = used().all(|(earlier, _)| earlier.role == Role::Scan);
+        return match root.role {
+            Role::Scan => (root.uses.is_empty() && along == sides.0).then_some(Level::Cell),
+            Role::Store => (uses_scans && !root.uses.is_empty()).then_some(Level::Cell),
+            Role::Reduce => (uses_scans && along == sides.0).then_some(Level::Row),
+        };
+    }
     match () {
-        () if used().any(|(_, level)| level != Level::Row) => None,
+        () if root.role == Role::Scan || used().any(|(_, level)| level != Level::Row) => None,
         () if root.role == Role::Store => Some(Level::Cell),
         () if along == all => Some(Level::Total),
         () if along == sides.0 => Some(Level::Row),

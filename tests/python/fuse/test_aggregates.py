@@ -158,3 +158,27 @@ def test_a_scan_fuses_with_the_cells_around_it():
     x = sample(5, 60)
     x[2, 30] = np.nan
     assert kernels(check(lambda x: np.maximum.accumulate(x * 2, axis=1) - x, x)) == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((45, 70), 0), ((300, 33), 0), ((70, 5), 1), ((9, 700), 1), ((2, 9001), 1), ((20_004,), 0), ((3, 40, 4), 1)],
+)
+def test_scans_and_aggregates_of_the_same_lines_are_one_pass(shape, axis):
+    def work(x):
+        wealth = x.cumsum(axis)
+        below = np.maximum.accumulate(x, axis) - x
+        return below.max(axis), wealth.argmin(axis), (wealth * below).sum(axis, "f8") / 2, x.min(axis), wealth
+
+    fused = check(work, sample(*shape))
+    assert passes(fused) - fused.explain().count("each chunk") == 1
+
+
+@pytest.mark.parametrize("shape", [(0,), (4, 0), (0, 4), (6, 50)])
+def test_what_cannot_share_a_scans_pass(shape):
+    def work(x):
+        running = x.cumsum(-1)
+        others = running.cumsum(-1), x.cumsum(0), running.sum(), running.sum(0)
+        return running - running.sum(-1, keepdims=True), running.any(-1), *others
+
+    check(work, sample(*shape))

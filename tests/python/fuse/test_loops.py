@@ -1,5 +1,7 @@
 """Python loops, which tracing unrolls into many passes."""
 
+import os
+import random
 import re
 
 import numpy as np
@@ -49,6 +51,23 @@ def leapfrog(x, turns):
     return x.argmax(0), earlier
 
 
+# Each keeps its values near 1, so that errors do not grow. `m` is a matrix and `r` a row, of which there are three each.
+STATEMENTS = [
+    "m{} = (m{} + m{}) / 2",
+    "m{} = m{} / (m{} * m{}).mean() ** 0.5",
+    "m{} = m{} / m{}.max(axis=1, keepdims=True) + 0.25",
+    "m{} = (m{} + r{}) / 2",
+    "m{} = np.sqrt(m{} + m{}.var(axis=0))",
+    "m{} = np.sqrt(m{}.cumsum(1) / m{}.sum(1, keepdims=True) + 0.5)",
+    "m{} = (np.maximum.accumulate(m{}, 0) + m{}) / 2",
+    "r{} = (r{} + m{}.mean(axis=0)) / 2",
+    "r{} = np.sqrt(m{}.T @ (m{} @ r{}) / 384)",
+    "r{} = np.sqrt(r{} + (m{} - np.minimum.accumulate(m{}, 0)).max(0) ** 2)",
+    "r{} = np.sqrt(r{} / r{}.max() + 0.5)",
+]
+SEEDS = range(*map(int, os.environ.get("KDRV_SEEDS", "0..6").split("..")))
+
+
 def plan_of(function, *args):
     """The number of distinct kernels, and of buffers."""
     text = str(kdrv.fuse(function).snapshot("simt", *args))
@@ -59,6 +78,17 @@ def plan_of(function, *args):
 @pytest.mark.parametrize("function", [centre, balance, descend, keep_all, leapfrog])
 def test_a_long_loop_agrees_with_numpy(function, order):
     check(function, X.copy(order), 11, ulps=1000)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_loop_agrees_with_numpy(seed):
+    draw = random.Random(seed)
+    body = [form.format(*draw.choices("012", k=4)) for form in draw.choices(STATEMENTS, k=draw.randint(3, 7))]
+    names = "m0, m1, m2, r0, r1, r2"
+    results = ", ".join(draw.sample(names.split(", "), 3))
+    print(source := f"def loop({names}):\n    for _ in range(7):\n        {'; '.join(body)}\n    return {results}")
+    exec(source, made := {"np": np})
+    check(made["loop"], X, X[::-1].copy(draw.choice("CF")), np.sqrt(X), V + 0.5, V + 1, X[3], ulps=10_000)
 
 
 @pytest.mark.parametrize("function", [centre, balance, descend])

@@ -93,7 +93,13 @@ impl<'m> Sweep<'_, 'm> {
     }
 
     /// The state of each cell of one row.
-    fn states(&self, b: Builder<'m>, cells: &mut Cells<'_, 'm>, root: &Root<'m>, runs: &[Run<'m>]) -> Vec<State<'m>> {
+    pub fn states(
+        &self,
+        b: Builder<'m>,
+        cells: &mut Cells<'_, 'm>,
+        root: &Root<'m>,
+        runs: &[Run<'m>],
+    ) -> Vec<State<'m>> {
         let monoid = Monoid::of(root.op);
         let points = runs.iter().flat_map(|(inside, points)| points.iter().map(move |point| (*inside, point)));
         let state = |(inside, point)| {

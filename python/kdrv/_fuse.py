@@ -44,6 +44,8 @@ class Fused:
         # By their IR, which traces for different sizes often share.
         self._functions: dict[str, _kdrv.ArrayFunction] = {}
         self._tracing = threading.RLock()
+        # Once it has changed an array from outside, a later trace may miss that, by writing what is there already.
+        self._may_reuse = True
 
     def __repr__(self) -> str:
         return f"<kdrv fused function {getattr(self, '__qualname__', self.__wrapped__)}>"
@@ -90,11 +92,13 @@ class Fused:
             if (slots := recipe.replay(leaves)) is not None:
                 return recipe, slots
 
-        from kdrv._trace import trace
+        from kdrv._trace_call import trace
 
         with self._tracing:
-            recipe, slots = trace(self.__wrapped__, args, kwargs, leaves, self._functions)
-            self._recipes[key] = [recipe, *self._recipes.get(key, ())][:_MOST_RECIPES]
+            function = self.__wrapped__
+            recipe, slots, self._may_reuse = trace(function, args, kwargs, leaves, self._functions, self._may_reuse)
+            if self._may_reuse:
+                self._recipes[key] = [recipe, *self._recipes.get(key, ())][:_MOST_RECIPES]
             for known in (self._recipes, self._functions):
                 if len(known) > _MOST_FUNCTIONS:
                     del known[next(iter(known))]  # type: ignore[arg-type]

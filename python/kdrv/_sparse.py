@@ -92,6 +92,12 @@ def _canonical_copy(matrix: Any) -> Any:
     return copy
 
 
+def transposed(matrix: Matrix) -> Matrix:
+    """Its transpose, which its own library makes."""
+    offsets, columns, values, width = matrix.parts
+    return flatten(_assembled(matrix, offsets, columns, values, int(width)).T.tocsr(), "a transpose")
+
+
 def results(flat: Sequence[Any], matrices: Sequence[Matrix]) -> list[Any]:
     """A call's results, with the four parts of each sparse one joined. Dense ones are passed on as they are.
 

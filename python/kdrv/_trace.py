@@ -1,26 +1,25 @@
-"""Runs a function on proxies, and records what it does.
+"""Records what a function does to its proxies.
 
 Work on arrays goes to `_kdrv.Trace`. Work on numbers and extents stays on the host, as *steps* that each later call
 repeats, so that it has Python's own meaning. Where the function needs the value itself, a step *pins* it: a call in
 which it differs is traced again.
 """
 
-import functools
-import inspect
-import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from kdrv import _kdrv, _sparse
-from kdrv._fuse import is_constant, is_sequence
+from kdrv._trace_captures import Captures
 from kdrv._trace_frames import Place, Stack, package_of
 from kdrv._trace_outer import Outer
 from kdrv._trace_proxies import Array, Number, Proxy
-from kdrv._trace_recipe import Changed, Recipe, Step
-from kdrv._trace_refusals import disguised, name_callee, swallowed
+from kdrv._trace_recipe import Changed, Step, raising
+from kdrv._trace_refusals import name_callee
+from kdrv._trace_rehearsal import foreseen
+from kdrv._trace_sparse import Form, form_after
 from kdrv.cuda._array_base import device_view
 from kdrv.errors import CompileError
 
@@ -32,7 +31,7 @@ _OPERAND_KEYWORDS = ("initial", "ddof", "min", "max", "a_min", "a_max", "fill_va
 
 
 class Tracer:
-    def __init__(self, leaves: list[Any], origin: Place, package: str | None) -> None:
+    def __init__(self, leaves: list[Any], origin: Place, roots: list[Any], package: str | None) -> None:
         self.graph = _kdrv.Trace()
         self.slots, self.origin, self.is_open = leaves.copy(), origin, True
         self.steps: list[Step] = []
@@ -40,6 +39,14 @@ class Tracer:
         self.on_device = False
         # The installed package of the function, and all whose code has worked on its proxies.
         self.package, self.packages = package, {None, package}
+        self.captures = Captures(self)
+        # The items that are numbers: the value of each, and its slot if it may vary.
+        self.numbers: dict[_kdrv.Traced, tuple[Any, int | None]] = {}
+        # The items that pass for sparse matrices; and by the slot of each matrix, its name and its transpose.
+        self.forms: dict[_kdrv.Traced, Form] = {}
+        self.names: dict[int, str] = {}
+        self.transposes: dict[int, Any] = {}
+        self._roots, self._errors = roots, np.geterr()
         self.refusals: list[Exception] = []
         self._has_pins = False
         # By the position of a parameter: the slot of its value, and those of its arguments.
@@ -49,12 +56,29 @@ class Tracer:
 
     def step(self, function: Callable[..., Any], *operands: int) -> int:
         """Runs a step, and gives the slot of its result."""
-        self._require_open()
-        self.slots.append(function(*[self.slots[at] for at in operands]))
+        self.require_open()
+        if (errors := np.geterr()) != self._errors:
+            function = _under(errors, function)
+        try:
+            result = function(*[self.slots[at] for at in operands])
+        except Exception as error:
+            self.slots.append(None)
+            self.steps.append((raising(function, error), operands))
+            raise
+        self.slots.append(result)
         self.steps.append((function, operands))
         return len(self.slots) - 1
 
-    def _require_open(self) -> None:
+    def replace(self, slot: int, function: Callable[[], Any], value: Any) -> None:
+        """Fills a slot otherwise: with `value` in this call, and by `function` in later ones."""
+        self.steps[slot - len(self.slots)], self.slots[slot] = (function, ()), value
+
+    def close(self) -> None:
+        """Also breaks the cycles that would keep a call's arguments in memory."""
+        self.is_open = False
+        del self.captures, self.transposes, self.refusals
+
+    def require_open(self) -> None:
         if not self.is_open:
             raise self.refusal("this value comes from the tracing of a fused function, and has no meaning outside it")
 
@@ -63,7 +87,8 @@ class Tracer:
 
     def guard(self, test: Callable[..., Any], *operands: int) -> Any:
         """What `test` gives for these slots. A call for which it gives something else is traced again."""
-        expected = test(*[self.slots[at] for at in operands])
+        slot = self.step(test, *operands)
+        expected, (test, _) = self.slots[slot], self.steps[-1]
         # Unlike equality, this tells 1 from 1.0 and 0.0 from -0.0, and holds of NaN.
         spelt = repr(expected)
 
@@ -71,8 +96,13 @@ class Tracer:
             if repr(test(*values)) != spelt:
                 raise Changed
 
-        self.step(check, *operands)
+        self.steps[-1] = check, operands
         return expected
+
+    def guard_once(self, test: Callable[..., Any], *operands: int) -> Any:
+        if (test, operands) not in self._known:
+            self._known[test, operands] = self.guard(test, *operands)
+        return self._known[test, operands]
 
     def pin(self, value: Any) -> Any:
         """`value`, with plain numbers in place of proxies."""
@@ -85,8 +115,11 @@ class Tracer:
             return slice(*self.pin((value.start, value.stop, value.step)))
         return type(value)(map(self.pin, value)) if type(value) in (tuple, list) else value
 
+    def outer(self) -> Outer:
+        return Outer(self._roots, self.packages)
+
     def stack(self) -> Stack:
-        stack = Stack.below(trace.__code__, self.package)
+        stack = Stack.now(self.package)
         self.packages.update(package_of(frame.f_globals) for frame in stack.frames)
         return stack
 
@@ -94,11 +127,11 @@ class Tracer:
         """Where the user's code is."""
         return self.stack().place() or self.origin
 
-    def refusal(self, message: str, is_numpys_too: bool = False) -> Exception:
-        """With `is_numpys_too`, NumPy would raise as well, so the function may catch it."""
+    def refusal(self, message: str, may_be_caught: bool = False) -> Exception:
+        """Unless it `may_be_caught`, as where NumPy would raise too, a handler for any error does not hide it."""
         error = _kdrv.Trace.refusal(message, self.place())
         name_callee(error, self.stack())
-        if self.is_open and not is_numpys_too:
+        if self.is_open and not may_be_caught:
             self.refusals.append(error)
         return error
 
@@ -106,6 +139,10 @@ class Tracer:
         """Adds a call to the graph, or with no `keywords` an operator."""
         stack = self.stack()
         place = stack.place() or self.origin
+        failure = foreseen(self, name, args, keywords or {}) if stack.may_catch() else None
+        # The graph would go on to convert the number.
+        if isinstance(failure, OverflowError):
+            raise failure
         try:
             if keywords is None:
                 item = self.graph.operator(name, args, place)
@@ -115,6 +152,10 @@ class Tracer:
             name_callee(error, stack)
             self.refusals.append(error)
             raise
+        if failure:
+            raise failure
+        if self.forms and (form := form_after(self, name, args, keywords or {}, item)):
+            self.forms[item] = form
         return self._proxy(item)
 
     def argument(self, slot: int, name: str) -> Proxy:
@@ -126,6 +167,7 @@ class Tracer:
             item, position = self.graph.parameter(name, value.dtype.name, 2, value.index_dtype.name)
             sources = [self.step(lambda matrix, at=at: matrix.parts[at], slot) for at in range(4)]
             self.matrices.append(slot)
+            self.forms[item], self.names[slot] = Form(value.family, False, slot), name
         else:
             view = value if isinstance(value, np.ndarray) else device_view(value, sync=False)
             if view is None:
@@ -164,10 +206,12 @@ class Tracer:
         if isinstance(value, np.generic) and value.dtype.kind in "biufc":
             if may_vary and self._is_suspect(value):
                 return self._supplied(self.slot_of(value))
-            return self.graph.call(value.dtype.name, (value.item(),), {}, self.place())
+            item = self.graph.call(value.dtype.name, (value.item(),), {}, self.place())
+            self.numbers[item] = value, None
+            return item
         if isinstance(value, int | float | complex):
             return self._supplied(self.slot_of(value)) if may_vary and self._is_suspect(value) else value
-        return self._captured(value)._current()
+        return self.captures.array(value, f"captured{len(self._sources)}")._current()
 
     def _is_suspect(self, number: Any) -> bool:
         """Whether a constant may follow from a pinned value. If each call supplies it, their traces share kernels."""
@@ -185,26 +229,10 @@ class Tracer:
                 item = _kdrv.Traced.supplied(slot, _WEAK[kind])
             else:
                 item = self.pin(Number(self, slot))
+            if type(item) is _kdrv.Traced:
+                self.numbers[item] = value, slot
             self._known["number", slot] = item
         return self._known["number", slot]
-
-    def _captured(self, value: Any) -> Array:
-        """An array that is not an argument. Each call passes it as if it were."""
-        if ("captured", id(value)) not in self._known:
-            name = f"captured{len(self._sources)}"
-            if _sparse.is_sparse(value):
-                slot = self.step(lambda: _sparse.flatten(value, name))
-            elif isinstance(value, list | tuple | range):
-                slot = self.slot_of(np.array(self.pin(value)))
-            elif isinstance(value, np.matrix | np.ma.MaskedArray):
-                raise self.refusal(f"a `{type(value).__name__}` is not supported in a fused function")
-            elif isinstance(value, np.ndarray) or device_view(value, sync=False) is not None:
-                slot = self.slot_of(value)
-            else:
-                raise TypeError(f"a `{type(value).__name__}` is not an array or a number")
-            self._known["captured", id(value)] = self.argument(slot, name), value
-        array: Array = self._known["captured", id(value)][0]
-        return array
 
     def option(self, value: Any) -> Any:
         """An argument that is usually not an operand: an axis, a dtype, a flag."""
@@ -231,12 +259,12 @@ class Tracer:
         return tuple(None if value is None and name == "clip" else self.operand(value, may_vary) for value in values)
 
     def operator(self, name: str, *values: Any) -> Any:
-        self._require_open()
+        self.require_open()
         return self._record(name, self._operands(name, values), None)
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], operands: int = 1) -> Any:
         """NumPy's function `name`, of which so many arguments are operands."""
-        self._require_open()
+        self.require_open()
         if not _kdrv.Trace.knows(name, False):
             self._record(name, (), {})
         if name == "clip" and type(array := args[0]) is Array and array.dtype.kind in "iu":
@@ -277,6 +305,16 @@ class Tracer:
         return [slot for _, slots in sorted(self._sources.items()) for slot in slots]
 
 
+def _under(errors: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A later call is outside the function's `np.errstate`, which decides what raises."""
+
+    def step(*values: Any) -> Any:
+        with np.errstate(**errors):
+            return function(*values)
+
+    return step
+
+
 def _kind_of(number: Any) -> type | None:
     return None if type(number) is int and not -(2**63) <= number < 2**63 else type(number)
 
@@ -297,99 +335,3 @@ def _shape_of(array: Any) -> Any:
 def _broadcast(*extents: int) -> int:
     """The compiled function checks that they match."""
     return next((extent for extent in extents if extent != 1), 1)
-
-
-def _rebuilt(model: Any, members: list[Any]) -> Any:
-    if type(model) is dict:
-        return dict(zip(model, members, strict=True))
-    return model._make(members) if hasattr(model, "_make") else type(model)(members)
-
-
-def _with_proxies(tracer: Tracer, value: Any, name: str, slots: Iterator[int]) -> Any:
-    if is_constant(value):
-        return value
-    if type(value) is dict or is_sequence(value):
-        named = value.items() if type(value) is dict else enumerate(value)
-        return _rebuilt(value, [_with_proxies(tracer, member, f"{name}[{key}]", slots) for key, member in named])
-    leaf = tracer.slots[slot := next(slots)]
-    is_host = isinstance(leaf, int | float | complex | np.generic | np.ndarray)
-    tracer.on_device |= leaf.on_device if isinstance(leaf, _sparse.Matrix) else not is_host
-    return tracer.argument(slot, name)
-
-
-def _assembler(tracer: Tracer, value: Any, items: list[Any]) -> Callable[[list[Any], list[Any]], Any]:
-    """What rebuilds a returned value in a later call. Its arrays go to `items`."""
-    if type(value) is Number:
-        slot = value._slot
-        return lambda results, slots: slots[slot]
-    if type(value) is not Array:
-        if type(value) is dict or is_sequence(value):
-            members = list(value.values() if type(value) is dict else value)
-            parts = [_assembler(tracer, member, items) for member in members]
-            model = _rebuilt(value, [None] * len(members))
-            return lambda results, slots: _rebuilt(model, [part(results, slots) for part in parts])
-        if is_constant(value) or isinstance(value, int | float | complex | np.generic):
-            return lambda results, slots: value
-        if not hasattr(value, "shape"):
-            raise TypeError(f"a fused function returns arrays and numbers, not a `{type(value).__name__}`")
-    position = len(items)
-    items.append(tracer.operand(value))
-    return lambda results, slots: results[position]
-
-
-def _parameter_names(function: Callable[..., Any]) -> Iterator[str]:
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        parameters = []
-    named = [one.name for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
-    return itertools.chain(named, (f"argument{at + 1}" for at in itertools.count(len(named))))
-
-
-def _package_behind(function: Any) -> str | None:
-    """The installed package of the function that was written, behind any wrappers."""
-    while isinstance(function := inspect.unwrap(function), functools.partial):
-        function = function.func
-    return package_of(getattr(function, "__globals__", {}))
-
-
-def _constants(value: Any) -> list[Any]:
-    if type(value) is dict or is_sequence(value):
-        return [one for member in (value.values() if type(value) is dict else value) for one in _constants(member)]
-    return [value] if is_constant(value) else []
-
-
-def trace(
-    function: Callable[..., Any],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    leaves: list[Any],
-    known: dict[str, _kdrv.ArrayFunction],
-) -> tuple[Recipe, list[Any]]:
-    """The recipe for calls like this one, and its slots for this one."""
-    code = getattr(function, "__code__", None)
-    file, line = (code.co_filename, code.co_firstlineno) if code else ("<fused>", 1)
-    tracer, slots = Tracer(leaves, (file, line, 1, line, 1), _package_behind(function)), itertools.count()
-    roots = [function, *_constants((args, kwargs))]
-    try:
-        named = zip(args, _parameter_names(function), strict=False)
-        positional = [_with_proxies(tracer, value, name, slots) for value, name in named]
-        keywords = {name: _with_proxies(tracer, value, name, slots) for name, value in kwargs.items()}
-        items: list[Any] = []
-        assemble = _assembler(tracer, function(*positional, **keywords), items)
-        if refusal := swallowed(tracer.refusals, {None, tracer.package}):
-            raise refusal
-        name = getattr(function, "__name__", "function")
-        compiled = tracer.graph.finish(name, tuple(items), tracer.origin, known) if items else None
-        sources = tracer.sources()
-    except Exception as error:
-        if refusal := disguised(error, tracer.refusals, {None, tracer.package}):
-            raise refusal from None
-        raise
-    finally:
-        tracer.is_open = False
-        tracer.refusals.clear()
-    outer = Outer(roots, tracer.packages)
-    steps, matrices = tracer.steps, tracer.matrices
-    recipe = Recipe(steps, outer.globals, outer.cells, compiled, sources, matrices, tracer.on_device, assemble)
-    return recipe, tracer.slots

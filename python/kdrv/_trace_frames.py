@@ -19,6 +19,7 @@ Place = tuple[str, int, int, int, int]
 STANDARD = "<python>"
 # Libraries, wherever they are installed.
 LIBRARIES = ("kdrv", "numpy", "scipy", "cupy", "cupyx", STANDARD)
+_ROOT = ("kdrv._trace_call", "trace")
 _STANDARD_FOLDER = os.path.dirname(linecache.__file__) + os.sep
 
 
@@ -43,11 +44,11 @@ class Stack(NamedTuple):
     own: list[FrameType]
 
     @classmethod
-    def below(cls, root: CodeType, package: str | None) -> "Stack":
-        """The frames since `root` began to trace a function of `package`."""
+    def now(cls, package: str | None) -> "Stack":
+        """That of the innermost trace, which is of a function of `package`."""
         frames: list[FrameType] = []
         frame: FrameType | None = sys._getframe(1)
-        while frame and frame.f_code is not root:
+        while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != _ROOT:
             frames.append(frame)
             frame = frame.f_back
         frames.reverse()

@@ -6,6 +6,7 @@ that attribute, so it may find more than a call uses. Attributes and items lead 
 
 import collections
 import contextlib
+import dis
 import functools
 import itertools
 import sys
@@ -81,8 +82,9 @@ class Outer:
                 self._containers.append(dict.values(value))
             elif issubclass(kind, list | tuple):
                 self._containers.append(value)
-            with contextlib.suppress(AttributeError):
-                self._holders.append((value, object.__getattribute__(value, "__dict__")))
+            with contextlib.suppress(Exception):
+                if isinstance(space := object.__getattribute__(value, "__dict__"), dict):
+                    self._holders.append((value, space))
             self._visit_class(value, kind)
 
     def _visit_function(self, function: types.FunctionType) -> None:
@@ -93,15 +95,16 @@ class Outer:
             return
         self.cells += held
         self._pending += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        self._names |= (names := _source.names_in(function.__code__))
-        self._watch(function.__globals__, names)
+        self._names |= _source.names_in(function.__code__)
+        self._watch(function.__globals__, _globals_in(function.__code__))
 
     def _visit_class(self, holder: object, kind: type) -> None:
+        done = () if holder is kind else ("__new__", "__init__", "__post_init__")
         for base in kind.__mro__:
             if package_of(getattr(sys.modules.get(base.__module__), "__dict__", {})) in self._packages:
                 self._holders.append((holder, space := vars(base)))
                 # Syntax calls these without naming them.
-                special = [value for name, value in space.items() if str(name).startswith("__")]
+                special = [value for name, value in space.items() if str(name).startswith("__") and name not in done]
                 self._pending += [value for value in special if type(value) in (types.FunctionType, staticmethod)]
 
     def _enter(self, holder: object, space: Mapping[str, Any]) -> None:
@@ -116,12 +119,19 @@ class Outer:
             if type(value) not in _PLAIN and id(value) not in self.reached:
                 self._pending.append(value)
 
-    def _watch(self, space: Mapping[str, Any], names: set[str]) -> None:
+    def _watch(self, space: Mapping[str, Any], names: Iterable[str]) -> None:
         for name in names:
             if name in space and (id(space), name) not in self._watched:
                 self._watched.add((id(space), name))
                 self.globals.append((space, name, space[name]))
                 self._pending.append(space[name])
+
+
+@functools.lru_cache(1024)
+def _globals_in(code: types.CodeType) -> frozenset[str]:
+    """Not its attributes: `self.w` must not cause a trace each time a script rebinds `w`."""
+    instructions = (one for inner in _source.nested(code) for one in dis.get_instructions(inner))
+    return frozenset(one.argval for one in instructions if "GLOBAL" in one.opname or one.opname == "LOAD_NAME")
 
 
 def _is_filled(cell: types.CellType) -> bool:

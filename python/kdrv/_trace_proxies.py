@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from kdrv import _kdrv
+from kdrv import _kdrv, _trace_sparse
 from kdrv._trace_refusals import OWN_UFUNC, for_conversion, of_values
+from kdrv._trace_views import VIEWING
 from kdrv.cuda._memory import borrowed
 
 if TYPE_CHECKING:
@@ -76,6 +77,10 @@ class Proxy:
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
         if name in ("result_type", "can_cast", "iscomplexobj", "isrealobj"):
             return function(*[np.empty(0, one.dtype) if type(one) is Array else tracer.pin(one) for one in args])
+        if name == "diff" and (len(args) > 3 or kwargs.keys() & {"prepend", "append"}):
+            raise tracer.refusal("`numpy.diff` with `prepend` or `append` is not supported in a fused function")
+        if name in VIEWING:
+            return VIEWING[name](*args, **kwargs)
         if args and type(args[0]) is Array:
             if name in ("shape", "ndim", "size") and len(args) == 1 and not kwargs:
                 return getattr(args[0], name)
@@ -91,7 +96,7 @@ def _is_number(value: object) -> bool:
 
 def _stored(tracer: "Tracer", target: Any, result: "Array", mask: Any = True) -> Any:
     if type(target) is not Array:
-        raise tracer.refusal("a fused function cannot write to an array from outside: return the result")
+        return tracer.captures.write(target, lambda own: _stored(tracer, own, result, mask))
     if mask is not True:
         result = Array(tracer, tracer.graph.update(target._current(), result._current(), tracer.place()))
         result = tracer.call("where", (mask, result, target), {})
@@ -180,12 +185,18 @@ class Array(Proxy):
         for old, new in zip(tracer.shape(self._item), tracer.shape(item), strict=True):
             if old != new:
                 tracer.step(_require_kept, old, new)
+        if self._item in tracer.forms and result._item in tracer.forms:
+            tracer.forms[item] = tracer.forms[result._item]._replace(source=None)
         self._item = item
         return self
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return np.ndarray
+        form = self._tracer.forms.get(self._item)
+        return np.ndarray if form is None else form.family
+
+    def _kind(self) -> str:
+        return "a sparse matrix" if self._item in self._tracer.forms else "a computed array"
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -220,14 +231,14 @@ class Array(Proxy):
 
     def __bool__(self) -> NoReturn:
         message = "a fused function cannot branch on an array's values: use `np.where`"
-        raise self._tracer.refusal(message, is_numpys_too=self.ndim > 0)
+        raise self._tracer.refusal(message, may_be_caught=self.ndim > 0)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise self._tracer.refusal(of_values(self._tracer.stack(), for_conversion(dtype)))
 
     def _refuse_number(self) -> NoReturn:
         advice = "use NumPy's functions in place of `math`'s, and `x.astype(float)` in place of `float(x)`"
-        raise self._tracer.refusal(of_values(self._tracer.stack(), advice), is_numpys_too=self.ndim > 0)
+        raise self._tracer.refusal(of_values(self._tracer.stack(), advice), may_be_caught=self.ndim > 0)
 
     def _refuse_values(self, *args: object) -> NoReturn:
         raise self._tracer.refusal(of_values(self._tracer.stack(), "go on with the array itself, or return it"))
@@ -245,7 +256,9 @@ class Array(Proxy):
             return lambda other: self._tracer.operator(name, self, other)
         if _kdrv.Trace.knows(name, True):
             return lambda *args, **kwargs: self._method(name, *args, **kwargs)
-        if name.startswith("_") or not (hasattr(np.ndarray, name) or self._tracer.graph.may_be_sparse(self._item)):
+        if not name.startswith("__") and (form := self._tracer.forms.get(self._item)):
+            return _trace_sparse.attribute(self, form, name)
+        if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"an array has no attribute {name!r}")
         raise self._tracer.refusal(f"`ndarray.{name}` is not supported in a fused function")
 
@@ -278,7 +291,7 @@ class Array(Proxy):
         if way == "other" and self._is_dense_argument():
             return self._outside(lambda array, *extents: array.reshape(extents), *new)
         if way == "other":
-            raise tracer.refusal("`reshape` of a computed array is supported only to flatten it, or to add or drop 1s")
+            raise tracer.refusal(f"`reshape` of {self._kind()} is supported only to flatten it, or to add or drop 1s")
         core = self._squeezed(dropped) if way == "same" else tracer.call("ravel", (self,), {})
         return self._view(tracer.call("expand_dims", (core, added), {}))
 
@@ -300,7 +313,7 @@ class Array(Proxy):
             return self._view(tracer.call("getitem", (self, parts), {}))
         if not self._is_dense_argument():
             if any(type(part) is slice and not _is_whole(part) for part in parts):
-                raise tracer.refusal("a fused function can slice only its dense arguments, and not a computed array")
+                raise tracer.refusal(f"a fused function can slice only its dense arguments, and not {self._kind()}")
             return self._view(tracer.call("getitem", (self, parts), {}))
         # With an ellipsis, one element is still an array.
         parts = parts if any(part is ... for part in parts) else (*parts, ...)

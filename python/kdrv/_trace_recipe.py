@@ -17,6 +17,21 @@ class Changed(Exception):
     """A value that the traced function depended on is another in this call."""
 
 
+def raising(step: Callable[..., Any], error: Exception) -> Callable[..., None]:
+    """A step that requires `step` to raise this again, since the function may have caught it."""
+    spelt = repr(error)
+
+    def check(*values: Any) -> None:
+        try:
+            step(*values)
+        except Exception as again:
+            if repr(again) == spelt:
+                return
+        raise Changed
+
+    return check
+
+
 @dataclasses.dataclass(slots=True)
 class Recipe:
     steps: list[Step]

@@ -29,7 +29,7 @@ def successor(a):
     return a + 1
 
 
-MATRIX = sp.eye_array(3, format="csr")
+MATRIX, OUTSIDE = sp.eye_array(3, format="csr"), np.empty((3, 3))
 
 UNSUPPORTED = [
     (lambda x: np.sort(x), "`numpy.sort`"),
@@ -42,8 +42,10 @@ UNSUPPORTED = [
     (lambda x: x if x.sum() > 0 else -x, "use `np.where`"),
     (lambda x: math.sqrt(x.sum()), "needs an array's values"),
     (lambda x: sum(x), "a loop over an array"),
-    (lambda x: np.exp(x, out=np.empty((3, 3))), "cannot write to an array from outside"),
+    (lambda x: np.exp(x, out=OUTSIDE), "cannot write to an array from outside"),
     (add_in_place, "cannot change its argument in place"),
+    (lambda x: np.diff(x + 1), "`numpy.diff` is supported only of a dense argument"),
+    (lambda x: np.diff(x, prepend=0), "`numpy.diff` with `prepend`"),
     (store_in_plain_array, "cannot store traced values in a plain NumPy array"),
     (lambda x: np.asarray(x), "write `x` for `np.asarray(x)`"),
     (lambda x: np.float32(x.sum()), "write `x.astype(np.float32)`"),

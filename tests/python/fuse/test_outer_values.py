@@ -98,11 +98,14 @@ def test_the_closure_of_a_keyword_argument_is_seen():
     assert_same(fused(x, f=scaled), x * 3)
 
 
-def test_a_method_that_nothing_names_causes_no_trace(monkeypatch):
+def test_a_global_that_no_call_reads_causes_no_trace(monkeypatch):
     class Layer:
+        def __init__(self):
+            self.GAIN = GAIN
+
         def used(self, x):
             traces.append(x.ndim)
-            return -x
+            return x * self.GAIN
 
         def idle(self, x):
             return x * GAIN

@@ -22,6 +22,8 @@ const RESIDENT_BYTES: [usize; 2] = [128 << 10, 16 << 10];
 /// With more columns than this, a thread for each vector of them fills the GPU.
 const MANY_COLUMNS: usize = 1 << 19;
 const LONG_ROW: usize = 1 << 16;
+/// The neighbouring cells that a thread of a scan takes in one step.
+pub const SCAN_CELLS: usize = 8;
 
 /// What a root has one value for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -197,8 +199,10 @@ impl<'m> Geometry<'m> {
     fn scan(&self, shapes: &Shapes<'m>, lines: &Size, length: &Size) -> Mode {
         let is_across = self.columns != [self.nest.extents.len() - 1] && !shapes.at_most(lines, WARP - 1);
         let lanes = match () {
-            () if is_across || (!self.rows.is_empty() && shapes.at_most(length, 32)) => 1,
-            () if !self.rows.is_empty() && shapes.at_most(length, 2048) => WARP,
+            () if is_across => 1,
+            () if !self.rows.is_empty() && shapes.at_most(length, 2048) => {
+                shapes.power_above(&length.clone().over(SCAN_CELLS), WARP)
+            }
             () => THREADS,
         };
         let is_long = lanes == THREADS || is_across && !shapes.at_most(length, 256);

@@ -162,7 +162,16 @@ def test_a_scan_fuses_with_the_cells_around_it():
 
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((45, 70), 0), ((300, 33), 0), ((70, 5), 1), ((9, 700), 1), ((2, 9001), 1), ((20_004,), 0), ((3, 40, 4), 1)],
+    [
+        ((45, 70), 0),
+        ((300, 33), 0),
+        ((70, 5), 1),
+        ((70, 27), 1),
+        ((9, 700), 1),
+        ((2, 9001), 1),
+        ((20_004,), 0),
+        ((3, 40, 4), 1),
+    ],
 )
 def test_scans_and_aggregates_of_the_same_lines_are_one_pass(shape, axis):
     def work(x):

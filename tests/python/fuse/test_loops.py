@@ -51,7 +51,7 @@ def leapfrog(x, turns):
     return x.argmax(0), earlier
 
 
-# Each keeps its values near 1, so that errors do not grow. `m` is a matrix and `r` a row, of which there are three each.
+# Each keeps its values near 1, so that errors do not grow. There are three matrices `m` and three rows `r`.
 STATEMENTS = [
     "m{} = (m{} + m{}) / 2",
     "m{} = m{} / (m{} * m{}).mean() ** 0.5",

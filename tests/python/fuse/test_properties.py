@@ -21,11 +21,13 @@ KINDS = {
     "row in a block": ((3, 4000), [ROWS, REUSE], r"registers of each \d\d\d+ threads"),
     "strips of cells": ((70, 45), [("with_row",)], "in strips"),
     "strips of aggregates": ((700, 24), [COLUMNS, ALL], "in strips.*combines"),
+    "many columns": ((5, 8200), [COLUMNS], "in strips.*combines"),
     "long rows": ((2, 20_001), [ROWS], "shared among blocks.*combines"),
     "long rows, used again": ((2, 9001), [ROWS, REUSE], "shared among blocks.*combines.*in strips"),
     "everything": ((3, 7001), [ALL, ALL], "shared among blocks.*combines"),
     "scan by a thread": ((45, 70), [("scan", 0)], "a thread along each line"),
     "scan by a thread, in chunks": ((300, 33), [("scan", 0)], "each chunk.*a thread along each line"),
+    "scan by part of a warp": ((37, 52), [("scan", 1)], "8 threads along each line"),
     "scan by a warp": ((9, 700), [("scan", 1)], "32 threads along each line"),
     "scan by blocks": ((2, 9001), [("scan", 1)], "each chunk.*256 threads along each line"),
 }

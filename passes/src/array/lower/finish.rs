@@ -15,8 +15,8 @@ use crate::array::nest::Var;
 
 /// The parts that a thread loads at once.
 const REPEATS: usize = 4;
-/// With more outputs than this, each has few enough parts for a warp.
-const MANY_OUTPUTS: usize = 2048;
+/// With more outputs than these, each has few enough parts for a warp, and then for a thread.
+const MANY_OUTPUTS: [usize; 2] = [2048, 8192];
 
 pub struct Partials<'a, 'm> {
     pass: &'a Pass<'a, 'm>,
@@ -97,11 +97,9 @@ impl<'a, 'm> Partials<'a, 'm> {
             return;
         }
         let (b, outputs) = (kernel.b, pass.geometry.size(self.vars()));
-        let lanes = if self.level != Level::Column || pass.lowering.shapes.at_most(&outputs, MANY_OUTPUTS) {
-            THREADS
-        } else {
-            WARP
-        };
+        let mut choices = MANY_OUTPUTS.into_iter().zip([THREADS, WARP]);
+        let lanes =
+            choices.find(|&(most, _)| pass.lowering.shapes.at_most(&outputs, most)).map_or(1, |(_, lanes)| lanes);
         let (group, lane) = b.div_mod(thread(b), b.count_of(lanes));
         let (output, inside) =
             b.clamped(b.scaled(kernel.index(IndexKind::Block), THREADS / lanes, group), kernel.size(b, &outputs));

@@ -13,11 +13,9 @@ use super::monoid::{Monoid, State, choose};
 use super::pass::{Pass, joined};
 use super::sweep::{Run, Sweep};
 use super::threads::{Counting, across_lanes, load_state, shared_for, shuffle, store_state, thread};
-use crate::array::geometry::{Level, SPLIT_BLOCKS, THREADS, WARP};
+use crate::array::geometry::{Level, SCAN_CELLS, SPLIT_BLOCKS, THREADS, WARP};
 use crate::array::nest::{Role, Root};
 
-/// The neighbouring cells that a thread takes in one step.
-const CELLS: usize = 8;
 /// Each thread of a chunk reads its share of the aggregates before it, so they must be few.
 const MOST_CHUNKS_FOR_A_LANE: usize = 512;
 
@@ -44,7 +42,7 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, lanes: usize, is_split: bool) {
     let geometry = &pass.geometry;
     let (lines, length) = (geometry.size(&geometry.rows), geometry.size(&geometry.columns));
     let wanted = Size::from(SPLIT_BLOCKS * THREADS / lanes).over(lines.clone()).at_most(MOST_CHUNKS_FOR_A_LANE * lanes);
-    let chunks = if is_split { length.clone().over(lanes * CELLS * 4).at_most(wanted) } else { Size::ONE };
+    let chunks = if is_split { length.clone().over(lanes * SCAN_CELLS * 4).at_most(wanted) } else { Size::ONE };
     let vector = if lanes > 1 && pass.lowering.shapes.is_multiple(&length, 4) { 4 } else { 1 };
     let blocks = lines.times(chunks.clone()).over(THREADS / lanes);
     let scan = Scan { pass, lanes, chunks, vector };
@@ -116,7 +114,7 @@ impl<'m> Scan<'_, 'm> {
         for at in 1..states.len() {
             states[at] = monoid.combine(b, &states[at - 1], &states[at]);
         }
-        let (earlier, all) = self.exchange(b, monoid, states[CELLS - 1].clone());
+        let (earlier, all) = self.exchange(b, monoid, states[SCAN_CELLS - 1].clone());
         let before = monoid.combine(b, carried, &earlier);
         for (point, state) in runs.iter().flat_map(|(_, points)| points).zip(&states) {
             cells.define(&root.output, point, monoid.finish(b, &monoid.combine(b, &before, state)));
@@ -193,7 +191,7 @@ impl<'m> Scan<'_, 'm> {
         let (b, pass, geometry) = (kernel.b, self.pass, &self.pass.geometry);
         let line = pass.points(kernel, b, &geometry.rows, seat.line, 1).remove(0);
         let length = kernel.size(b, &geometry.size(&geometry.columns));
-        let steps = b.div_up(length, b.count_of(self.lanes * CELLS));
+        let steps = b.div_up(length, b.count_of(self.lanes * SCAN_CELLS));
         let each = b.div_up(steps, kernel.size(b, &self.chunks));
         let first = b.mul(seat.chunk, each);
         let bounds = [first, b.binary(BinaryOp::Min, b.add(first, each), steps), b.i64(1)];
@@ -201,11 +199,11 @@ impl<'m> Scan<'_, 'm> {
             let (own, vectors) =
                 (b.scaled(counter, self.lanes, seat.lane), b.div_mod(length, b.count_of(self.vector)).0);
             let run = |offset: usize| {
-                let (flat, inside) = b.clamped(b.scaled(own, CELLS / self.vector, b.count_of(offset)), vectors);
+                let (flat, inside) = b.clamped(b.scaled(own, SCAN_CELLS / self.vector, b.count_of(offset)), vectors);
                 let points = pass.points(kernel, b, &geometry.columns, flat, self.vector);
                 (b.and(inside, seat.is_needed), points.iter().map(|point| joined(&line, point)).collect())
             };
-            let runs: Vec<Run<'m>> = (0..CELLS / self.vector).map(run).collect();
+            let runs: Vec<Run<'m>> = (0..SCAN_CELLS / self.vector).map(run).collect();
             step(b, &mut Cells::new(kernel, pass.op), &runs, carried)
         })
     }
@@ -215,16 +213,18 @@ impl<'m> Scan<'_, 'm> {
         if self.lanes == 1 {
             return (monoid.identity(b), own);
         }
-        let (warp, lane) = b.div_mod(thread(b), b.count_of(WARP));
+        let together = self.lanes.min(WARP);
+        let (warp, lane) = b.div_mod(thread(b), b.count_of(together));
         let from_below = |state: &State<'m>, distance: usize| {
             let exists = b.cmp(Predicate::Ge, lane, b.count_of(distance));
             monoid.masked(b, exists, &shuffle(b, ShuffleKind::Up, state, b.count_of(distance)))
         };
         let running =
-            (0..WARP.ilog2()).fold(own, |state, bit| monoid.combine(b, &from_below(&state, 1 << bit), &state));
+            (0..together.ilog2()).fold(own, |state, bit| monoid.combine(b, &from_below(&state, 1 << bit), &state));
         let in_warp = from_below(&running, 1);
-        if self.lanes == WARP {
-            return (in_warp, shuffle(b, ShuffleKind::Index, &running, b.count_of(WARP - 1)));
+        if self.lanes <= WARP {
+            let last = b.or(b.div_mod(thread(b), b.count_of(WARP)).1, b.count_of(together - 1));
+            return (in_warp, shuffle(b, ShuffleKind::Index, &running, last));
         }
         let slots = shared_for(b, &running, WARP);
         b.when(b.cmp(Predicate::Eq, lane, b.count_of(WARP - 1)), |b| store_state(b, &running, &slots, &[warp]));

@@ -31,7 +31,9 @@ _OPERAND_KEYWORDS = ("initial", "ddof", "min", "max", "a_min", "a_max", "fill_va
 
 
 class Tracer:
-    def __init__(self, leaves: list[Any], origin: Place, roots: list[Any], package: str | None) -> None:
+    def __init__(
+        self, leaves: list[Any], origin: Place, roots: list[Any], package: str | None, shows_sparse: bool
+    ) -> None:
         self.graph = _kdrv.Trace()
         self.slots, self.origin, self.is_open = leaves.copy(), origin, True
         self.steps: list[Step] = []
@@ -46,6 +48,7 @@ class Tracer:
         self.forms: dict[_kdrv.Traced, Form] = {}
         self.names: dict[int, str] = {}
         self.transposes: dict[int, Any] = {}
+        self.shows_sparse = shows_sparse
         self._roots, self._errors = roots, np.geterr()
         self.refusals: list[Exception] = []
         self._has_pins = False
@@ -128,7 +131,7 @@ class Tracer:
         return self.stack().place() or self.origin
 
     def refusal(self, message: str, may_be_caught: bool = False) -> Exception:
-        """Unless it `may_be_caught`, as where NumPy would raise too, a handler for any error does not hide it."""
+        """Unless it `may_be_caught`, as where NumPy would raise too, a handler for any error draws a warning."""
         error = _kdrv.Trace.refusal(message, self.place())
         name_callee(error, self.stack())
         if self.is_open and not may_be_caught:

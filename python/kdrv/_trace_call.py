@@ -1,8 +1,10 @@
 """Traces one call: puts proxies in its arguments, runs the function, and makes a recipe of what it returns."""
 
+import contextlib
 import functools
 import inspect
 import itertools
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +17,7 @@ from kdrv._trace_frames import package_of
 from kdrv._trace_proxies import Array, Number
 from kdrv._trace_recipe import Recipe
 from kdrv._trace_refusals import disguised, swallowed
+from kdrv.errors import NumbaWarning
 
 
 def _rebuilt(model: Any, members: list[Any]) -> Any:
@@ -85,11 +88,33 @@ def trace(
     known: dict[str, _kdrv.ArrayFunction],
     may_reuse: bool,
 ) -> tuple[Recipe, list[Any], bool]:
-    """The recipe for this call, its slots, and whether it serves calls like this one too."""
+    """The recipe for this call, its slots, and whether it serves calls like this one too.
+
+    A sparse matrix counts as its dense equivalent, so a function whose branch for one fails may take that for arrays.
+    """
+    attempt = functools.partial(_trace_once, function, args, kwargs, leaves, known, may_reuse)
+    try:
+        return attempt(shows_sparse=True)
+    except Exception:
+        if any(isinstance(leaf, _sparse.Matrix) for leaf in leaves):
+            with contextlib.suppress(Exception):
+                return attempt(shows_sparse=False)
+        raise
+
+
+def _trace_once(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    leaves: list[Any],
+    known: dict[str, _kdrv.ArrayFunction],
+    may_reuse: bool,
+    shows_sparse: bool,
+) -> tuple[Recipe, list[Any], bool]:
     code = getattr(function, "__code__", None)
     file, line = (code.co_filename, code.co_firstlineno) if code else ("<fused>", 1)
     roots = [function, *_constants((args, kwargs))]
-    tracer = Tracer(leaves, (file, line, 1, line, 1), roots, _package_behind(function))
+    tracer = Tracer(leaves, (file, line, 1, line, 1), roots, _package_behind(function), shows_sparse)
     slots = itertools.count()
     try:
         named = zip(args, _parameter_names(function), strict=False)
@@ -99,7 +124,8 @@ def trace(
         assemble = _assembler(tracer, function(*positional, **keywords), items)
         tracer.captures.require_writes_unseen()
         if refusal := swallowed(tracer.refusals, {None, tracer.package}):
-            raise refusal
+            message = f"a fused function has caught this, which NumPy would not have raised: {refusal}"
+            warnings.warn_explicit(message, NumbaWarning, file, line)
         name = getattr(function, "__name__", "function")
         compiled = tracer.graph.finish(name, tuple(items), tracer.origin, known) if items else None
         sources = tracer.sources()

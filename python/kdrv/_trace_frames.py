@@ -19,7 +19,7 @@ Place = tuple[str, int, int, int, int]
 STANDARD = "<python>"
 # Libraries, wherever they are installed.
 LIBRARIES = ("kdrv", "numpy", "scipy", "cupy", "cupyx", STANDARD)
-_ROOT = ("kdrv._trace_call", "trace")
+_ROOT = ("kdrv._trace_call", "_trace_once")
 _STANDARD_FOLDER = os.path.dirname(linecache.__file__) + os.sep
 
 

@@ -193,7 +193,7 @@ class Array(Proxy):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         form = self._tracer.forms.get(self._item)
-        return np.ndarray if form is None else form.family
+        return form.family if form and self._tracer.shows_sparse else np.ndarray
 
     def _kind(self) -> str:
         return "a sparse matrix" if self._item in self._tracer.forms else "a computed array"

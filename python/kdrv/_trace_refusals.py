@@ -16,7 +16,7 @@ OWN_UFUNC = "call it outside the fused function, or write its body with NumPy's 
 
 _SHIFTED = "with `m = x.max(axis, keepdims=True)`, write "
 _INSTEAD = {
-    "scipy.special.logsumexp": _SHIFTED + "`np.log(np.exp(x - m).sum(axis)) + m.squeeze(axis)`",
+    "scipy.special.logsumexp": "write `np.logaddexp.reduce(x, axis)`",
     "scipy.special.softmax": _SHIFTED + "`np.exp(x - m) / np.exp(x - m).sum(axis, keepdims=True)`",
     "scipy.special.log_softmax": _SHIFTED + "`x - m - np.log(np.exp(x - m).sum(axis, keepdims=True))`",
 }

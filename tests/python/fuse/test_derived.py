@@ -62,6 +62,18 @@ def test_code_for_both_kinds(dtype):
     assert_same((fused(x), fused(x.toarray())), (x.toarray(),) * 2)
 
 
+def test_the_dense_branch_serves_where_the_sparse_one_is_refused():
+    def total(x):
+        return x.data.sum() if sp.issparse(x) else x.sum()
+
+    def typed(x):
+        assert isinstance(x, np.ndarray)
+        return x.sum()
+
+    x = matrix(4, 5)
+    assert kdrv.fuse(total)(x) == kdrv.fuse(typed)(x) == x.sum()
+
+
 def test_a_transpose_made_by_scipy_keeps_a_sum_sparse():
     fused = kdrv.fuse(lambda x: (x.tocsr() + x.T.tocsr()).tocsr())
     wide = matrix(6, 6)

@@ -78,7 +78,7 @@ def test_an_installed_function_shows_its_own_line_if_it_is_fused(tmp_path):
         kdrv.fuse(lambda x: ranked(x))(sample(3))
 
 
-def test_a_refusal_is_caught_only_by_name():
+def test_a_refusal_that_is_not_caught_by_name_gives_a_warning():
     def blindly(x):
         try:
             return np.sort(x)
@@ -91,8 +91,8 @@ def test_a_refusal_is_caught_only_by_name():
         except CompileError:
             return x
 
-    with pytest.raises(CompileError, match="`numpy.sort`"):
-        kdrv.fuse(blindly)(sample(3))
+    with pytest.warns(kdrv.errors.NumbaWarning, match="has caught this.*`numpy.sort`"):
+        assert_same(kdrv.fuse(blindly)(sample(3)), sample(3))
     assert_same(kdrv.fuse(knowingly)(sample(3)), sample(3))
 
 

@@ -182,7 +182,7 @@ impl Trace {
             }
             (Some(&Function::Special(function)), _) => {
                 let call = bind(["x | !out", "x y | !out"][function.inputs() - 1])?;
-                self.special(name, function, &[call.item("x").clone(), call.item("y").clone()][..function.inputs()])
+                self.special(function, &[call.item("x").clone(), call.item("y").clone()][..function.inputs()])
             }
             (Some(Function::Other((_, parameters, meaning))), _) => meaning(self, &bind(parameters)?),
             (None, Some(ty)) => self.converted(bind("a")?.item("a"), ty),

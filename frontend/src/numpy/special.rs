@@ -36,9 +36,6 @@ pub const FUNCTIONS: &[(&str, Special)] = {
     ]
 };
 
-/// SciPy tries `float32` first for these. The others take it only if it is the type of every operand.
-const SINGLE_FIRST: [&str; 4] = ["special.erfinv", "special.erfcinv", "special.ndtri", "special.entr"];
-
 /// Near one half, the logarithm of the odds would cancel.
 fn logit(p: Term<'_>) -> Term<'_> {
     let centred = p * 2.0 - 1.0;
@@ -52,10 +49,8 @@ impl Special {
 }
 
 impl Trace {
-    pub(super) fn special(&mut self, name: &str, function: Special, operands: &[Item]) -> Result {
-        let types = promotion::counted_types(operands)?;
-        let may_be_single = SINGLE_FIRST.contains(&name) || types == vec![Scalar::F32; operands.len()];
-        let ty = promotion::first_holding(&[Scalar::F32, Scalar::F64][usize::from(!may_be_single)..], &types);
+    pub(super) fn special(&mut self, function: Special, operands: &[Item]) -> Result {
+        let ty = promotion::first_holding(&[Scalar::F32, Scalar::F64], &promotion::counted_types(operands)?);
         let ty = ty.ok_or_else(|| unsupported("this function of a complex number"))?;
         let arrays = operands.iter().map(|item| self.operand(item, ty)).collect::<Result<Vec<_>>>()?;
         let result = self.map(&arrays, ty, Marks::default(), move |cells| match (function, cells[0].to(ty)) {

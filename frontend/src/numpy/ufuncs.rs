@@ -41,7 +41,8 @@ const FLOATS: &[Scalar] = INEXACT.split_at(3).0;
 const UFUNCS: &[(usize, &[Scalar], Gives, &str)] = {
     use Gives::*;
     &[
-        (1, NUMBERS, Same, "negative positive sign conjugate=conj square reciprocal"),
+        (1, NUMBERS, Same, "negative sign conjugate=conj square reciprocal"),
+        (1, ALL, Same, "positive"),
         (1, ALL, Part, "absolute=abs"),
         (1, ORDERED, Same, "floor ceil trunc"),
         (1, BITS, Same, "invert=bitwise_not=bitwise_invert"),
@@ -95,7 +96,7 @@ impl Ufunc {
                 (self.loops.contains(&ty) && types.iter().all(fits)).then_some(ty)
             }
             (_, Some(ty)) if ty != Bool => None,
-            ("negative" | "positive" | "sign" | "subtract" | "gcd" | "lcm", _) if is_boolean => None,
+            ("negative" | "sign" | "subtract" | "gcd" | "lcm", _) if is_boolean => None,
             ("divide", _) if !counted.iter().copied().any(is_inexact) => Some(F64),
             ("ldexp", _) if !promotion::is_safe(operands[1].element()?, I64) => None,
             _ if self.gives == Gives::Logic => Some(Bool),

@@ -59,14 +59,12 @@ def test_scipys_special_functions():
     check(lambda x: {ufunc.__name__: ufunc(*[x] * ufunc.nin) for ufunc in ufuncs}, x, ulps=64)
 
 
-@pytest.mark.parametrize("dtype", "?Bhef")
-def test_scipys_special_functions_give_its_dtypes(dtype):
-    def work(x):
-        special = scipy.special
-        return special.expit(x), special.erf(x), special.gammaln(x + 1), special.xlogy(x, 2.0), special.xlog1py(x, x)
+def test_dtypes_that_differ_between_releases_of_numpy_and_scipy():
+    def work(truths, small, single):
+        return +truths, scipy.special.expit(small), scipy.special.xlogy(single, 1.0)
 
-    check(work, np.array([0, 1], dtype), ulps=64)
-    assert kdrv.fuse(lambda x: scipy.special.entr(x))(np.ones(2, dtype)).dtype == np.float32
+    got = kdrv.fuse(work)(np.array([True, False]), np.zeros(2, "u1"), np.ones(2, "f4"))
+    assert_same(got, (np.array([True, False]), np.full(2, 0.5, "f4"), np.zeros(2, "f4")))
 
 
 def test_a_long_expression_is_one_kernel():

@@ -357,3 +357,15 @@ def test_cuda_can_be_disabled(run):
         "False 0",
         "CudaSupportError CUDA is disabled due to setting NUMBA_DISABLE_CUDA=1",
     ]
+
+
+def test_a_copy_follows_the_stream_that_its_array_is_bound_to(run):
+    assert run("""
+        bound = cuda.device_array(4, stream=cuda.external_stream(7))
+        touch[1, 1, cuda.external_stream(8)](bound)
+        bound.copy_to_host()
+        named = cuda.as_cuda_array(Foreign(cuda.device_array(4), 9), sync=False)
+        touch[1, 1](named)
+        print("a stream that was only named may be gone")
+        named.copy_to_host()
+        """) == ["launch on stream 8", "stream 0 follows 7", "launch", "a stream that was only named may be gone"]

@@ -107,10 +107,13 @@ class DeviceNDArrayBase:
         return IpcArrayHandle(IpcHandle._of(self._array), description)
 
     def _busy_stream(self) -> Stream | None:
-        """A stream that follows the work that kdrv has queued on the array, or else the one that it is bound to."""
-        busy = self._array.busy_stream
-        if busy is None or (self._stream and self._stream._kdrv_stream.handle == busy):
-            return self._stream
+        """A stream that follows the work that kdrv has queued on the array, and the stream that it is bound to."""
+        busy, bound = self._array.busy_stream, self._stream
+        if busy is None or (bound and bound._kdrv_stream.handle == busy):
+            return bound
+        # Another library may have queued work there, such as a graph that was captured on a third stream.
+        if bound and not bound._may_be_gone and not bound._kdrv_stream.is_capturing():
+            self._array.order(bound._kdrv_stream, _LEGACY_STREAM._kdrv_stream)
         return _LEGACY_STREAM
 
     def _queue(self, stream: Any) -> Stream:
@@ -118,8 +121,7 @@ class DeviceNDArrayBase:
         if given := as_stream(stream):
             return given
         busy = self._busy_stream()
-        # Another library may have destroyed a stream that it once named, so that is used only if it was used before.
-        is_stale = busy is not None and busy.external and busy._owner is None and self._array.busy_stream is None
+        is_stale = busy is not None and busy._may_be_gone and self._array.busy_stream is None
         return _LEGACY_STREAM if busy is None or is_stale else busy
 
     @property
@@ -239,6 +241,7 @@ def imported(array: _kdrv.Array, sync: bool) -> tuple[_kdrv.Array, Stream | None
     if array.producer is None:
         return array, None
     stream = external_stream(array.producer)
+    stream._may_be_gone = True
     # A capture runs nothing, and waiting would spoil it.
     if sync and config.CUDA_ARRAY_INTERFACE_SYNC and not stream._kdrv_stream.is_capturing():
         stream.synchronize()

@@ -25,6 +25,9 @@ class _Handle(int):
 class Stream:
     """A queue of launches and copies, which run in order."""
 
+    # Another library may destroy a stream that one of its arrays once named.
+    _may_be_gone = False
+
     def __init__(self, raw: _kdrv.Stream, handle: int, external: bool = False, owner: object = None) -> None:
         self._kdrv_stream = raw
         self._owner = owner

@@ -5,6 +5,7 @@
 // something waits for it.
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -68,6 +69,7 @@ const uintptr_t FIRST_STREAM = 1000;
 uintptr_t nextStream = FIRST_STREAM, captured;
 bool spoiled, waitedWithGil;
 int fills;
+std::atomic<int> libraries;
 size_t stackBytes = 1024;
 
 int setting(const char *name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
@@ -357,6 +359,21 @@ int cuModuleUnload(std::string *module) {
   IN_CONTEXT;
   return delete module, SUCCESS;
 }
+
+// A library is its one module.
+int cuLibraryLoadData(std::string **library, const char *ptx) {
+  IN_CONTEXT;
+  int status = cuModuleLoadDataEx(library, ptx, 0, nullptr, nullptr);
+  return libraries += status == SUCCESS, status;
+}
+
+int cuLibraryGetModule(std::string **module, std::string *library) {
+  IN_CONTEXT;
+  return *module = library, SUCCESS;
+}
+
+int cuLibraryUnload(std::string *library) { return --libraries, delete library, SUCCESS; }
+int mockLibraries() { return libraries; }
 
 // A function is its list of parameters in the PTX.
 int cuModuleGetFunction(const char **function, std::string *module, const char *name) {

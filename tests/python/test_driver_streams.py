@@ -369,3 +369,27 @@ def test_a_copy_follows_the_stream_that_its_array_is_bound_to(run):
         print("a stream that was only named may be gone")
         named.copy_to_host()
         """) == ["launch on stream 8", "stream 0 follows 7", "launch", "a stream that was only named may be gone"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "libraries"),
+    [
+        ({}, 1),
+        ({"MOCK_VERSION": "11080"}, 0),
+        ({"MOCK_GPUS": "2"}, 0),
+        ({"MOCK_FAIL": "cuLibraryLoadData:1"}, 0),
+        ({"MOCK_FAIL": "cuLibraryGetModule:1"}, 0),
+    ],
+)
+def test_code_is_a_library_where_it_can_be_and_otherwise_a_module(run, variables, libraries):
+    source = """
+        import gc
+        used()
+        cuda.current_context().deallocations.clear()
+        print(driver.mockLibraries())
+        del touch
+        gc.collect()
+        cuda.current_context().deallocations.clear()
+        print(driver.mockLibraries())
+        """
+    assert run(source, **variables) == ["launch", str(libraries), "0"]

@@ -1,20 +1,24 @@
 //! Loading PTX, alone or linked with foreign code.
 
 use std::cell::Cell;
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUjit_option, CUjitInputType, CUresult};
 
+use super::queries::driver_version;
 use super::{Gpu, text_before_nul};
 use crate::{Error, LinkInput, LinkKind, Result};
 
 const LOG_BYTES: usize = 16 << 10;
+const FIRST_CUDA_WITH_LIBRARIES: u32 = 12_000;
 
 /// Code on the GPU. Dropping it unloads it, once its launches have ended.
 pub(super) struct Module {
     pub(super) gpu: &'static Gpu,
     pub(super) handle: sys::CUmodule,
+    /// What owns the module, if it was loaded as one.
+    library: Option<sys::CUlibrary>,
 }
 
 /// The options that make the assembler or the linker say why it has failed. A link keeps their addresses.
@@ -110,6 +114,9 @@ impl Module {
     pub(super) fn load(gpu: &'static Gpu, ptx: &str, links: &[LinkInput], entry: &str) -> Result<Module> {
         if links.is_empty() {
             let image = with_nul(ptx.as_bytes(), entry)?;
+            if let Some(module) = Module::from_library(gpu, &image) {
+                return Ok(module);
+            }
             // SAFETY: the text ends with a NUL.
             return unsafe { Module::from_image(gpu, image.as_ptr().cast(), entry) };
         }
@@ -129,6 +136,28 @@ impl Module {
         }
     }
 
+    /// The driver assembles libraries side by side, but modules one at a time. It may put a library on every GPU, so this
+    /// is for a process that has one. After a failure, loading a module tells the cause.
+    fn from_library(gpu: &'static Gpu, ptx: &CStr) -> Option<Module> {
+        if Gpu::all().ok()?.len() > 1 || driver_version().ok()? < FIRST_CUDA_WITH_LIBRARIES {
+            return None;
+        }
+        let (mut library, mut handle) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the text ends with a NUL, and the driver copies it. There are no options.
+        let status = gpu.enter_beside_capture(|| unsafe {
+            let (text, no_values) = (ptx.as_ptr().cast(), ptr::null_mut());
+            sys::cuLibraryLoadData(&mut library, text, ptr::null_mut(), no_values, 0, ptr::null_mut(), no_values, 0)
+        });
+        if status != CUresult::CUDA_SUCCESS {
+            return None;
+        }
+        // SAFETY: the library is loaded.
+        let status = gpu.with_room(|| unsafe { sys::cuLibraryGetModule(&mut handle, library) });
+        // Dropping it unloads the library.
+        let module = Module { gpu, handle, library: Some(library) };
+        (status == CUresult::CUDA_SUCCESS).then_some(module)
+    }
+
     /// # Safety
     /// `image` is a cubin, or PTX that ends with a NUL.
     unsafe fn from_image(gpu: &'static Gpu, image: *const c_void, entry: &str) -> Result<Module> {
@@ -136,7 +165,7 @@ impl Module {
         let (count, options, values) = log.as_raw();
         // SAFETY: the caller's promise, and there is a value for each option.
         let status = gpu.with_room(|| unsafe { sys::cuModuleLoadDataEx(&mut handle, image, count, options, values) });
-        log.check(gpu, status, &format!("load `{entry}`")).map(|()| Module { gpu, handle })
+        log.check(gpu, status, &format!("load `{entry}`")).map(|()| Module { gpu, handle, library: None })
     }
 
     pub(super) fn function(&self, entry: &str) -> Result<sys::CUfunction> {
@@ -163,9 +192,14 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let handle = self.handle as usize;
-        // SAFETY: the module is ours, and its launches end first.
-        self.gpu.when_idle(0, move || unsafe { sys::cuModuleUnload(handle as sys::CUmodule) });
+        let (handle, library) = (self.handle as usize, self.library.map(|library| library as usize));
+        // SAFETY: the code is ours, and its launches end first.
+        self.gpu.when_idle(0, move || unsafe {
+            match library {
+                Some(library) => sys::cuLibraryUnload(library as sys::CUlibrary),
+                None => sys::cuModuleUnload(handle as sys::CUmodule),
+            }
+        });
     }
 }
 

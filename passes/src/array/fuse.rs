@@ -37,9 +37,14 @@ pub fn fuse_arrays(function: Op<'_>, merge: bool) -> Result {
         settle(&shapes, function);
         super::sparse::gather_sparse_work(function)?;
         let shapes = Shapes::of(function)?;
-        let mut grouping = Grouping { shapes: &shapes, merge, groups: Vec::new(), saving: Saving::default() };
-        grouping.group(function);
-        rewrite(&grouping, function);
+        let grouped = |saving| {
+            let mut grouping = Grouping { shapes: &shapes, merge, groups: Vec::new(), saving };
+            grouping.group(function);
+            grouping
+        };
+        let first = grouped(Saving::default());
+        let again = first.saving.again(|op| merge && is_cellwise(&shapes, op), first.reads().collect());
+        rewrite(&again.map_or(first, grouped), function);
     }
     Ok(())
 }
@@ -122,6 +127,14 @@ impl<'m> Grouping<'_, 'm> {
         }
     }
 
+    /// What the groups take from memory.
+    fn reads(&self) -> impl Iterator<Item = Value<'m>> {
+        self.groups.iter().flat_map(|group| match group {
+            Group::Pass(nest) => nest.reads.iter().map(|read| read.value).collect::<Vec<_>>(),
+            Group::Apart(op) => op.walk().into_iter().flat_map(Op::operands).collect(),
+        })
+    }
+
     /// Makes the op a root of a pass, and gives that one's position.
     fn place(&mut self, op: Op<'m>, made_in: &HashMap<Value<'m>, usize>) -> usize {
         let (shapes, end) = (self.shapes, self.groups.len());
@@ -148,17 +161,7 @@ fn is_top_level_work<'m>(function: Op<'m>, op: Op<'m>) -> bool {
 /// Builds the body again, group by group.
 fn rewrite<'m>(grouping: &Grouping<'_, 'm>, function: Op<'m>) {
     let (old, Some(end)) = (function.body().body(), function.body().terminator()) else { return };
-    let mut needed: HashSet<Value<'m>> = end.operands().into_iter().collect();
-    for group in &grouping.groups {
-        match group {
-            Group::Pass(nest) => {
-                // A map stays a root only by being a result, and the pass was planned with it as one.
-                let maps = nest.roots.iter().filter(|root| is_cellwise(grouping.shapes, root.op));
-                needed.extend(nest.reads.iter().map(|read| read.value).chain(maps.map(|root| root.op.result())));
-            }
-            Group::Apart(op) => needed.extend(op.walk().into_iter().flat_map(Op::operands)),
-        }
-    }
+    let needed: HashSet<Value<'m>> = end.operands().into_iter().chain(grouping.reads()).collect();
     let (b, mut stored) = (Builder::before(end), ValueMap::default());
     let copy_extents = |arrays: &[Value<'m>], stored: &mut ValueMap<'m>| {
         let extents = old.iter().filter(|op| op.name() == "array.extent" && arrays.contains(&op.operand(0)));
@@ -175,8 +178,10 @@ fn rewrite<'m>(grouping: &Grouping<'_, 'm>, function: Op<'m>) {
                 let members = grouping.in_scope(position, |scope| members(scope, nest));
                 let (inner, mut local) = (b.nested(&[]), stored.clone());
                 old.iter().filter(|op| members.contains(op)).for_each(|&op| _ = inner.copy(op, &mut local));
+                // A map stays a root only by being a result, and the pass was planned with it as one.
+                let is_map = |value: &Value<'m>| value.defining_op().is_some_and(|op| is_cellwise(grouping.shapes, op));
                 let results = nest.roots.iter().flat_map(|root| root.op.results());
-                let kept: Vec<_> = results.filter(|result| needed.contains(result)).collect();
+                let kept: Vec<_> = results.filter(|result| needed.contains(result) || is_map(result)).collect();
                 let pass = b.at(nest.roots[0].op.location()).pass(inner.block(), &local.all(&kept));
                 stored.set_all(&kept, &pass.results());
             }

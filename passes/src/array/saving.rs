@@ -2,7 +2,7 @@
 //!
 //! In a loop such as `x = x / x.sum()`, each pass would otherwise repeat the cells of all the earlier ones.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use kdrv_dialects::{Op, Value};
 
@@ -15,11 +15,19 @@ const MOST_SOURCES: usize = 4;
 pub struct Saving<'m> {
     /// The passes whose results a value's cells are computed from, as far as they need counting.
     sources: HashMap<Value<'m>, BTreeSet<usize>>,
-    /// The pass that stores each saved map.
+    /// The pass that stores each saved map, and each op that is no map.
     saved: HashMap<Op<'m>, usize>,
+    /// The only maps that may be saved, once a first grouping has shown which are read.
+    useful: Option<HashSet<Value<'m>>>,
 }
 
 impl<'m> Saving<'m> {
+    /// What to group with again, if a map has been saved and is not among the arrays that passes `read`.
+    pub fn again(&self, is_map: impl Fn(Op<'m>) -> bool, read: HashSet<Value<'m>>) -> Option<Self> {
+        let has_waste = self.saved.keys().any(|&op| is_map(op) && !read.contains(&op.result()));
+        has_waste.then(|| Saving { useful: Some(read), ..Saving::default() })
+    }
+
     /// Notes an op that passes compute for themselves.
     pub fn follow(&mut self, op: Op<'m>) {
         let all: BTreeSet<_> = op.operands().iter().filter_map(|value| self.sources.get(value)).flatten().collect();
@@ -30,7 +38,8 @@ impl<'m> Saving<'m> {
     /// Whether to save an op that has been followed. One that is larger than all that it reads may not fit in memory.
     pub fn pays(&self, scope: &Scope<'_, 'm>, op: Op<'m>) -> bool {
         let is_shared = || op.result().users().windows(2).any(|pair| pair[0] != pair[1]);
-        self.sources[&op.result()].len() == MOST_SOURCES && is_shared() && {
+        let may_be_read = self.useful.as_ref().is_none_or(|useful| useful.contains(&op.result()));
+        self.sources[&op.result()].len() == MOST_SOURCES && may_be_read && is_shared() && {
             let (root, leaves) = scope.trace(op);
             leaves.iter().any(|leaf| leaf.vars() == root.input.vars())
         }

@@ -103,6 +103,14 @@ def test_storing_the_cells_so_far_takes_no_pass_of_its_own():
     assert passes(fused) == 13
 
 
+def test_cells_that_no_later_pass_reads_are_not_stored():
+    def blend(*arrays):
+        shares = sum(array / array.sum() for array in arrays)
+        return (shares * shares).sum(), shares.max()
+
+    assert "stores an array" not in check(blend, *[X + shift for shift in range(5)], ulps=100).explain()
+
+
 def test_an_array_that_is_larger_than_its_inputs_is_never_stored():
     def spread(u, v):
         table = u[:, None] * v

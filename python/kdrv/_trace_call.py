@@ -92,7 +92,14 @@ def trace(
 
     A sparse matrix counts as its dense equivalent, so a function whose branch for one fails may take that for arrays.
     """
-    attempt = functools.partial(_trace_once, function, args, kwargs, leaves, known, may_reuse)
+    code = getattr(function, "__code__", None)
+    file, line = (code.co_filename, code.co_firstlineno) if code else ("<fused>", 1)
+    roots, package = [function, *_constants((args, kwargs))], _package_behind(function)
+
+    def attempt(shows_sparse: bool) -> tuple[Recipe, list[Any], bool]:
+        tracer = Tracer(leaves, (file, line, 1, line, 1), roots, package, shows_sparse)
+        return _trace_once(tracer, function, (args, kwargs), known, may_reuse)
+
     try:
         return attempt(shows_sparse=True)
     except Exception:
@@ -103,18 +110,13 @@ def trace(
 
 
 def _trace_once(
+    tracer: Tracer,
     function: Callable[..., Any],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    leaves: list[Any],
+    given: tuple[tuple[Any, ...], dict[str, Any]],
     known: dict[str, _kdrv.ArrayFunction],
     may_reuse: bool,
-    shows_sparse: bool,
 ) -> tuple[Recipe, list[Any], bool]:
-    code = getattr(function, "__code__", None)
-    file, line = (code.co_filename, code.co_firstlineno) if code else ("<fused>", 1)
-    roots = [function, *_constants((args, kwargs))]
-    tracer = Tracer(leaves, (file, line, 1, line, 1), roots, _package_behind(function), shows_sparse)
+    args, kwargs = given
     slots = itertools.count()
     try:
         named = zip(args, _parameter_names(function), strict=False)
@@ -125,7 +127,7 @@ def _trace_once(
         tracer.captures.require_writes_unseen()
         if refusal := swallowed(tracer.refusals, {None, tracer.package}):
             message = f"a fused function has caught this, which NumPy would not have raised: {refusal}"
-            warnings.warn_explicit(message, NumbaWarning, file, line)
+            warnings.warn_explicit(message, NumbaWarning, *tracer.origin[:2])
         name = getattr(function, "__name__", "function")
         compiled = tracer.graph.finish(name, tuple(items), tracer.origin, known) if items else None
         sources = tracer.sources()

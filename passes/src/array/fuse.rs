@@ -43,7 +43,7 @@ pub fn fuse_arrays(function: Op<'_>, merge: bool) -> Result {
             grouping
         };
         let first = grouped(Saving::default());
-        let again = first.saving.again(|op| merge && is_cellwise(&shapes, op), first.reads().collect());
+        let again = first.saving.again(first.reads().collect());
         rewrite(&again.map_or(first, grouped), function);
     }
     Ok(())
@@ -107,8 +107,8 @@ impl<'m> Grouping<'_, 'm> {
             if is_inline {
                 self.saving.follow(op);
             }
-            let is_stored = !is_inline || self.in_scope(self.groups.len(), |scope| self.saving.pays(scope, op));
-            if !is_stored && op.result().users().into_iter().all(|user| is_top_level_work(function, user)) {
+            let is_saved = is_inline && self.in_scope(self.groups.len(), |scope| self.saving.pays(scope, op));
+            if is_inline && !is_saved && op.result().users().into_iter().all(|user| is_top_level_work(function, user)) {
                 continue;
             }
             let position = if is_dense_work(op) {
@@ -117,7 +117,9 @@ impl<'m> Grouping<'_, 'm> {
                 self.groups.push(Group::Apart(op));
                 self.groups.len() - 1
             };
-            if is_stored {
+            if is_saved {
+                self.saving.save(op, position);
+            } else if !is_inline {
                 self.saving.store(op, position);
             }
             made_in.extend(op.results().into_iter().map(|result| (result, position)));

@@ -15,7 +15,7 @@ const MOST_SOURCES: usize = 4;
 pub struct Saving<'m> {
     /// The passes whose results a value's cells are computed from, as far as they need counting.
     sources: HashMap<Value<'m>, BTreeSet<usize>>,
-    /// The pass that stores each saved map, and each op that is no map.
+    /// The pass that stores each saved map.
     saved: HashMap<Op<'m>, usize>,
     /// The only maps that may be saved, once a first grouping has shown which are read.
     useful: Option<HashSet<Value<'m>>>,
@@ -23,8 +23,8 @@ pub struct Saving<'m> {
 
 impl<'m> Saving<'m> {
     /// What to group with again, if a map has been saved and is not among the arrays that passes `read`.
-    pub fn again(&self, is_map: impl Fn(Op<'m>) -> bool, read: HashSet<Value<'m>>) -> Option<Self> {
-        let has_waste = self.saved.keys().any(|&op| is_map(op) && !read.contains(&op.result()));
+    pub fn again(&self, read: HashSet<Value<'m>>) -> Option<Self> {
+        let has_waste = self.saved.keys().any(|op| !read.contains(&op.result()));
         has_waste.then(|| Saving { useful: Some(read), ..Saving::default() })
     }
 
@@ -48,6 +48,11 @@ impl<'m> Saving<'m> {
     /// Notes an op whose results later passes read from memory.
     pub fn store(&mut self, op: Op<'m>, pass: usize) {
         self.sources.extend(op.results().into_iter().map(|result| (result, BTreeSet::from([pass]))));
+    }
+
+    /// The same for a map that `pays`.
+    pub fn save(&mut self, op: Op<'m>, pass: usize) {
+        self.store(op, pass);
         self.saved.insert(op, pass);
     }
 

@@ -15,7 +15,7 @@ pub type Point<'m> = Vec<Option<Value<'m>>>;
 /// What has been computed so far. A clone is for a loop or a branch, whose values must not be used after it.
 #[derive(Clone)]
 pub struct Cells<'k, 'm> {
-    kernel: &'k Kernel<'k, 'm>,
+    pub kernel: &'k Kernel<'k, 'm>,
     pass: Op<'m>,
     known: HashMap<(Access<'m>, Point<'m>), Value<'m>>,
 }

@@ -5,11 +5,15 @@ use kdrv_runtime::plan::Spelt;
 
 use super::cells::{Cells, Point};
 use super::kernel::{Kernel, Launch};
+use super::monoid::{Monoid, State};
 use super::threads::Counting;
 use super::{Lowering, scan, streamed, tiled};
 use crate::Result;
 use crate::array::geometry::{Geometry, Level, Mode, THREADS};
-use crate::array::nest::{Access, Role, Scope, Var, is_cellwise, is_dense_work};
+use crate::array::nest::{Access, Role, Root, Scope, Var, is_cellwise, is_dense_work};
+
+/// Neighbouring cells of a row or a column, and whether they are inside.
+pub type Run<'m> = (Value<'m>, Vec<Point<'m>>);
 
 pub struct Pass<'l, 'm> {
     pub lowering: &'l Lowering<'m>,
@@ -74,13 +78,7 @@ impl<'m> Pass<'_, 'm> {
 
     /// Stores the outputs of a level at each list of points whose condition holds. All are computed first, so that an
     /// output may be an input too.
-    pub fn store(
-        &self,
-        b: Builder<'m>,
-        cells: &mut Cells<'_, 'm>,
-        level: Level,
-        places: &[(Value<'m>, Vec<Point<'m>>)],
-    ) {
+    pub fn store(&self, b: Builder<'m>, cells: &mut Cells<'_, 'm>, level: Level, places: &[Run<'m>]) {
         let outputs = || self.outputs.iter().filter(|output| output.level == level);
         let mut stores = Vec::new();
         for (holds, points) in places.iter().filter(|_| outputs().next().is_some()) {
@@ -92,6 +90,33 @@ impl<'m> Pass<'_, 'm> {
         for (holds, computed) in stores {
             b.when(holds, |b| computed.iter().for_each(|(cell, (array, indices))| _ = b.store(*cell, *array, indices)));
         }
+    }
+
+    /// The state of each of these cells of a root's input.
+    pub fn states(
+        &self,
+        b: Builder<'m>,
+        cells: &mut Cells<'_, 'm>,
+        root: &Root<'m>,
+        runs: &[Run<'m>],
+    ) -> Vec<State<'m>> {
+        let (monoid, kernel) = (Monoid::of(root.op), cells.kernel);
+        let points = runs.iter().flat_map(|(inside, points)| points.iter().map(move |point| (*inside, point)));
+        let state = |(inside, point)| {
+            let cell = cells.at(b, &root.input, point);
+            monoid.masked(b, inside, &monoid.lift(b, cell, || self.position(kernel, b, root, point)))
+        };
+        points.map(state).collect()
+    }
+
+    /// The number of a cell among those that `root` reduces, in C order.
+    fn position(&self, kernel: &Kernel<'_, 'm>, b: Builder<'m>, root: &Root<'m>, point: &Point<'m>) -> Value<'m> {
+        let mut vars: Vec<_> = root.op.axes().into_iter().filter_map(|axis| root.input.index[axis]).collect();
+        vars.dedup();
+        let extent = |var: usize| kernel.size(b, &self.geometry.nest.extents[var]);
+        vars.into_iter()
+            .filter_map(|var| Some((var, point[var]?)))
+            .fold(b.i64(0), |outer, (var, own)| b.add(b.mul(outer, extent(var)), own))
     }
 
     /// The points of the `vector` cells that are number `flat` along these loops, whose innermost has whole vectors.

@@ -42,8 +42,8 @@ impl Format {
         [self.scaled(b, value, b.sub(b.int(Scalar::I32, 0), exponent)), b.cast(exponent, Scalar::I64)]
     }
 
-    /// `value * 2^exponent`, in two steps, as that power may be no float. An
-    /// exponent past two such steps takes any fraction out of range as it is.
+    /// `value * 2^exponent`, in two steps, as that power may be no float.
+    /// An exponent past two such steps takes any fraction out of range as it is.
     pub fn join<'m>(self, b: Builder<'m>, value: Value<'m>, exponent: Value<'m>) -> Value<'m> {
         let exponent = b.cast(within(b, exponent, 2 * (self.bias - 1)), Scalar::I32);
         let half = b.binary(BinaryOp::Shr, exponent, b.int(Scalar::I32, 1));

@@ -10,8 +10,7 @@ use super::cells::Cells;
 use super::finish::Partials;
 use super::kernel::{Kernel, Launch};
 use super::monoid::{Monoid, State, choose};
-use super::pass::{Pass, joined};
-use super::sweep::{Run, Sweep};
+use super::pass::{Pass, Run, joined};
 use super::threads::{Counting, across_lanes, load_state, shared_for, shuffle, store_state, thread};
 use crate::array::geometry::{Level, SCAN_CELLS, SPLIT_BLOCKS, THREADS, WARP};
 use crate::array::nest::{Role, Root};
@@ -54,7 +53,7 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, lanes: usize, is_split: bool) {
         let kernel = Kernel::new(pass.lowering, pass.op);
         let seat = scan.seat(&kernel);
         let carried = scan.walk(&kernel, &seat, starts(kernel.b, &running), |b, cells, runs, carried| {
-            scan.absorb((&kernel, b), cells, runs, &running, &carried)
+            scan.absorb(b, cells, runs, &running, &carried)
         });
         scan.leave(&kernel, &seat, &running, &carried, &mut earlier);
         let summary = "takes the aggregate of each chunk of the next step";
@@ -69,10 +68,10 @@ pub fn lower<'m>(pass: &Pass<'_, 'm>, lanes: usize, is_split: bool) {
     let start = before.chain(starts(b, &reducing)).collect();
     let carried = scan.walk(&kernel, &seat, start, |b, cells, runs, carried| {
         // Every load is issued before the first exchange between threads.
-        let states: Vec<_> = running.iter().map(|(_, root)| scan.sweep(&kernel).states(b, cells, root, runs)).collect();
+        let states: Vec<_> = running.iter().map(|(_, root)| pass.states(b, cells, root, runs)).collect();
         let advance = |((&(_, root), states), before)| scan.advance(b, cells, runs, (root, states), before);
         let mut next: Vec<_> = running.iter().zip(states).zip(&carried).map(advance).collect();
-        next.extend(scan.absorb((&kernel, b), cells, runs, &reducing, &carried[running.len()..]));
+        next.extend(scan.absorb(b, cells, runs, &reducing, &carried[running.len()..]));
         pass.store(b, cells, Level::Cell, runs);
         next
     });
@@ -97,10 +96,6 @@ impl<'m> Seat<'m> {
 }
 
 impl<'m> Scan<'_, 'm> {
-    fn sweep<'k>(&'k self, kernel: &'k Kernel<'k, 'm>) -> Sweep<'k, 'm> {
-        Sweep { pass: self.pass, kernel, row_lanes: None, width: 0 }
-    }
-
     /// Defines a scan at the thread's cells, given their states and that of the steps before. Gives that after this step.
     fn advance(
         &self,
@@ -125,14 +120,14 @@ impl<'m> Scan<'_, 'm> {
     /// What the thread carries for each root, with its cells of this step.
     fn absorb(
         &self,
-        (kernel, b): (&Kernel<'_, 'm>, Builder<'m>),
+        b: Builder<'m>,
         cells: &mut Cells<'_, 'm>,
         runs: &[Run<'m>],
         roots: &Roots<'_, 'm>,
         carried: &[State<'m>],
     ) -> Vec<State<'m>> {
         let absorb = |(&(_, root), carried): (&(usize, &Root<'m>), _)| {
-            let (monoid, states) = (Monoid::of(root.op), self.sweep(kernel).states(b, cells, root, runs));
+            let (monoid, states) = (Monoid::of(root.op), self.pass.states(b, cells, root, runs));
             monoid.absorb(b, carried, &monoid.combine_all(b, &states))
         };
         roots.iter().zip(carried).map(absorb).collect()

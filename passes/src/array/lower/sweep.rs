@@ -4,16 +4,13 @@
 
 use kdrv_dialects::{BinaryOp, Builder, ShuffleKind, Value};
 
-use super::cells::{Cells, Point};
+use super::cells::Cells;
 use super::kernel::Kernel;
 use super::monoid::{Monoid, State};
-use super::pass::{Pass, joined};
+use super::pass::{Pass, Run, joined};
 use super::threads::{Counting, across_lanes, shuffle, thread};
 use crate::array::geometry::{Level, WARP};
-use crate::array::nest::{Role, Root};
-
-/// Neighbouring cells of a row or a column, and whether they are inside.
-pub type Run<'m> = (Value<'m>, Vec<Point<'m>>);
+use crate::array::nest::Role;
 
 pub struct Sweep<'a, 'm> {
     pub pass: &'a Pass<'a, 'm>,
@@ -68,7 +65,7 @@ impl<'m> Sweep<'_, 'm> {
             geometry.nest.roots.iter().zip(&geometry.levels).filter(|(root, _)| root.role == Role::Reduce)
         {
             let (b, monoid) = (b.at(root.op.location()), Monoid::of(root.op));
-            let states: Vec<_> = grid.iter().map(|runs| self.states(b, &mut cells, root, runs)).collect();
+            let states: Vec<_> = grid.iter().map(|runs| self.pass.states(b, &mut cells, root, runs)).collect();
             let mut absorb = |states: &[State<'m>]| {
                 next.extend(carried.next().map(|carried| monoid.absorb(b, &carried, &monoid.combine_all(b, states))));
             };
@@ -90,33 +87,6 @@ impl<'m> Sweep<'_, 'm> {
             self.pass.store(b, &mut cells, Level::Row, &led);
         }
         next
-    }
-
-    /// The state of each cell of one row.
-    pub fn states(
-        &self,
-        b: Builder<'m>,
-        cells: &mut Cells<'_, 'm>,
-        root: &Root<'m>,
-        runs: &[Run<'m>],
-    ) -> Vec<State<'m>> {
-        let monoid = Monoid::of(root.op);
-        let points = runs.iter().flat_map(|(inside, points)| points.iter().map(move |point| (*inside, point)));
-        let state = |(inside, point)| {
-            let cell = cells.at(b, &root.input, point);
-            monoid.masked(b, inside, &monoid.lift(b, cell, || self.position(b, root, point)))
-        };
-        points.map(state).collect()
-    }
-
-    /// The number of a cell among those that `root` reduces, in C order.
-    fn position(&self, b: Builder<'m>, root: &Root<'m>, point: &Point<'m>) -> Value<'m> {
-        let mut vars: Vec<_> = root.op.axes().into_iter().filter_map(|axis| root.input.index[axis]).collect();
-        vars.dedup();
-        let extent = |var: usize| self.kernel.size(b, &self.pass.geometry.nest.extents[var]);
-        vars.into_iter()
-            .filter_map(|var| Some((var, point[var]?)))
-            .fold(b.i64(0), |outer, (var, own)| b.add(b.mul(outer, extent(var)), own))
     }
 
     fn of_row(&self, b: Builder<'m>, monoid: Monoid<'m>, states: &[State<'m>], lanes: usize) -> Value<'m> {

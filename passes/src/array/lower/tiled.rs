@@ -7,8 +7,8 @@ use super::cells::Cells;
 use super::finish::Partials;
 use super::kernel::{Kernel, Launch};
 use super::monoid::State;
-use super::pass::Pass;
-use super::sweep::{Run, Sweep};
+use super::pass::{Pass, Run};
+use super::sweep::Sweep;
 use super::threads::{Counting, across_groups, across_lanes, thread};
 use crate::array::geometry::{Level, SPLIT_BLOCKS, Tile};
 
